@@ -1,0 +1,30 @@
+cmake_minimum_required(VERSION 3.22)
+project(oomlab VERSION 0.1.0 LANGUAGES CXX)
+
+option(OOMLAB_CUDA "Build the CUDA module if CUDA and cuDNN are found" ON)
+option(OOMLAB_ONEDNN "Build the CPU module if oneDNN is found" ON)
+option(OOMLAB_TESTS "Define the test targets" ON)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+# Programs look for the device modules beside themselves.
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+include(cmake/Dependencies.cmake)
+include(cmake/Cuda.cmake)
+include(cmake/Targets.cmake)
+
+foreach(folder core io kernels)
+  add_subdirectory(${folder})
+endforeach()
+
+if(OOMLAB_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,1 @@
+set(OOMLAB_HAVE_CUDA OFF)

@@ -1,0 +1,31 @@
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 12)
+
+function(oomlab_warnings target)
+  target_compile_options(${target} PRIVATE
+    "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wshadow;-Wno-missing-field-initializers>"
+    # GCC 12 reports these inside std::string and std::optional, where they are false.
+    "$<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-restrict;-Wno-maybe-uninitialized>")
+endfunction()
+
+# Makes `#include "<folder>/..."` work for `target` and whatever links it, and for nothing else.
+# This is what keeps the folders depending one way.
+function(oomlab_export_headers target scope folder)
+  set(root ${PROJECT_BINARY_DIR}/include/${folder})
+  file(MAKE_DIRECTORY ${root})
+  file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${folder} ${root}/${folder} SYMBOLIC)
+  target_include_directories(${target} ${scope} ${root})
+endfunction()
+
+# The library of a top-level folder: every source in it and in its SUBFOLDERS.
+function(oomlab_folder folder)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SUBFOLDERS;USES")
+  list(TRANSFORM arg_SUBFOLDERS APPEND "/*.cpp")
+  file(GLOB sources CONFIGURE_DEPENDS *.cpp ${arg_SUBFOLDERS})
+  add_library(oomlab_${folder} STATIC ${sources})
+  target_link_libraries(oomlab_${folder} PUBLIC ${arg_USES})
+  oomlab_export_headers(oomlab_${folder} PUBLIC ${folder})
+  oomlab_warnings(oomlab_${folder})
+endfunction()
+
+# Built by the target `modules`, which every program that opens a device depends on.
+add_custom_target(modules)

@@ -1,0 +1,1 @@
+oomlab_folder(core USES fmt::fmt)

@@ -1,0 +1,93 @@
+#include "kernels/reference/check.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "kernels/random.hpp"
+#include "kernels/reference/elements.hpp"
+
+namespace oomlab {
+namespace {
+
+constexpr std::int64_t most_samples = 16'384;
+constexpr std::int64_t fewest_samples = 16;
+constexpr std::int64_t term_budget = 20'000'000;
+
+// Both ends, where edge tiles go wrong, then a spread.
+std::int64_t sample_index(std::int64_t sample, std::int64_t count) {
+  if (sample < 2) return sample * (count - 1);
+  const double position = unit_random(1, sample) + unit_random(2, sample) * 0x1p-24;
+  return static_cast<std::int64_t>(position * static_cast<double>(count));
+}
+
+bool only_moves_data(const Op& op) {
+  return std::holds_alternative<TransposeOp>(op) || std::holds_alternative<PadOp>(op) ||
+         std::holds_alternative<SpaceToBatchOp>(op);
+}
+
+// The error allowed, as a share of the terms' root sum of squares plus the result.
+double tolerance(const Op& op, const Engine& engine, std::int64_t terms) {
+  if (only_moves_data(op)) return 0;
+  const DType dtype = dtype_of(op);
+  // A fill is computed in float whatever its type.
+  if (dtype == DType::f64 && !std::holds_alternative<FillOp>(op)) return 1e-9;
+  double share = 1e-4;
+  if (engine.has(EngineNote::tensor_core) || engine.has(EngineNote::down_convert_inputs)) {
+    share = 5e-3;
+  }
+  if (dtype == DType::f16) share = 1e-2;
+  if (dtype == DType::bf16) share = 4e-2;
+  if (engine.has(EngineNote::winograd) || engine.has(EngineNote::fft) ||
+      engine.has(EngineNote::reduced_precision_reduction)) {
+    share = std::min(share * 10, 0.1);
+  }
+  constexpr double float_epsilon = 0x1p-23;
+  return share + 4 * float_epsilon * std::sqrt(static_cast<double>(terms));
+}
+
+}  // namespace
+
+ExpectedOutputs::ExpectedOutputs(const Op& op, const Buffers& inputs) : op_(op) {
+  const Reference reference = reference_for(op, inputs);
+  // Batch norm's long sums are done once, not for each element.
+  const bool terms_cost = !std::holds_alternative<BatchNormOp>(op);
+  for (const Operand& operand : operands_of(op)) {
+    if (!operand.is_output) continue;
+    Output& output = outputs_.emplace_back(Output{operand, {}});
+    const std::int64_t count = element_count(operand.shape);
+    std::int64_t spent = 0;
+    for (std::int64_t sample = 0; sample < std::min(count, most_samples); ++sample) {
+      if (spent > term_budget && sample >= fewest_samples) break;
+      // 7,919 is prime, so a small result is visited whole, in an order that spreads a cut list.
+      const std::int64_t step = count % 7919 == 0 ? 1 : 7919;
+      const std::int64_t index =
+          count <= most_samples ? sample * step % count : sample_index(sample, count);
+      output.elements.push_back({index, reference(operand.slot, index)});
+      if (terms_cost) spent += output.elements.back().expected.terms;
+    }
+  }
+}
+
+std::optional<std::string> ExpectedOutputs::mismatch(const Buffers& outputs,
+                                                     const Engine& engine) const {
+  for (const auto& [operand, elements] : outputs_) {
+    // Transforms spread error over a tile, so an element with few or small terms gets the mean's.
+    double mean_squares = 0;
+    for (const Element& element : elements) {
+      mean_squares += element.expected.squares / static_cast<double>(elements.size());
+    }
+    for (const auto& [index, expected] : elements) {
+      const double actual = load_element(outputs[operand.slot], operand.dtype, index);
+      const double scale =
+          std::abs(expected.value) + std::sqrt(std::max(expected.squares, mean_squares));
+      if (std::abs(actual - expected.value) <= tolerance(op_, engine, expected.terms) * scale) {
+        continue;
+      }
+      return fmt::format("{}[{}] is {:.6g}, the reference gives {:.6g}", name_of(operand.slot),
+                         index, actual, expected.value);
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace oomlab

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "kernels/device.hpp"
+#include "kernels/reference/reference.hpp"
+
+namespace oomlab {
+
+// The right values of an op's outputs: all of a small result, a fixed sample of a large one.
+// It is worked out once, from inputs in host memory, and can then judge any number of engines.
+class ExpectedOutputs {
+ public:
+  ExpectedOutputs(const Op& op, const Buffers& inputs);
+
+  // The first element of `outputs` (host memory) that is further off than the engine's
+  // arithmetic explains, in words; nullopt if there is none.
+  std::optional<std::string> mismatch(const Buffers& outputs, const Engine& engine) const;
+
+ private:
+  struct Element {
+    std::int64_t index;
+    Sum expected;
+  };
+  struct Output {
+    Operand operand;
+    std::vector<Element> elements;
+  };
+
+  Op op_;
+  std::vector<Output> outputs_;
+};
+
+}  // namespace oomlab

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <cstdint>
+
+#include "core/tensor.hpp"
+
+namespace oomlab {
+
+// One element of a tensor in host memory. Storing rounds to nearest, ties to even.
+double load_element(const void* tensor, DType dtype, std::int64_t index);
+void store_element(void* tensor, DType dtype, std::int64_t index, double value);
+
+}  // namespace oomlab

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <functional>
+
+#include "core/op.hpp"
+
+// Each op in plain f64, one output element at a time, so that large results can be sampled.
+
+namespace oomlab {
+
+// A sum, with what is needed to judge the rounding error of another way to compute it.
+struct Sum {
+  double value = 0;
+  double squares = 0;
+  std::int64_t terms = 0;
+
+  Sum& add(double term) {
+    value += term;
+    squares += term * term;
+    ++terms;
+    return *this;
+  }
+};
+
+// The right value of an output's element, by its index in memory.
+using Reference = std::function<Sum(Slot output, std::int64_t index)>;
+
+// `inputs` are host memory and must outlive the result.
+Reference reference_for(const Op& op, const Buffers& inputs);
+
+// Writes every output. No output may be an input.
+void run_reference(const Op& op, const Buffers& buffers);
+
+Reference conv_reference(const ConvOp& op, const Buffers& inputs);
+Reference batch_norm_reference(const BatchNormOp& op, const Buffers& inputs);
+
+// The logical coordinates of the element at `index` in memory, and back.
+Shape coordinates_of(std::int64_t index, const Shape& logical, Layout layout = Layout::nchw);
+std::int64_t index_of(const Shape& coordinates, const Shape& strides);
+
+}  // namespace oomlab
