@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include <cstddef>
+#include <string>
+#include <vector>
+
+#include "core/op.hpp"
+
+namespace oomlab {
+
+// Queues a BiasOp, TransposeOp, PadOp, SpaceToBatchOp or FillOp. None needs a workspace.
+// Any other op gives cudaErrorInvalidValue.
+cudaError_t launch_own_kernel(const Op& op, const Buffers& buffers, cudaStream_t stream);
+
+// The names of the ways in which the op can be launched, the default first. Only transposes have
+// more than one: the tile shapes that apply.
+std::vector<std::string> own_kernel_variants(const Op& op);
+
+// `variant` is an index into own_kernel_variants(op).
+cudaError_t launch_own_kernel(const Op& op, std::size_t variant, const Buffers& buffers,
+                              cudaStream_t stream);
+
+}  // namespace oomlab
