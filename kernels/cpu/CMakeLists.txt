@@ -1,0 +1,12 @@
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_library(oomlab_cpu_objects OBJECT ${sources})
+target_include_directories(oomlab_cpu_objects SYSTEM PRIVATE ${ONEDNN_INCLUDE_DIR})
+target_link_libraries(oomlab_cpu_objects PUBLIC oomlab_kernels ${ONEDNN_LIBRARY} OpenMP::OpenMP_CXX)
+oomlab_warnings(oomlab_cpu_objects)
+
+# GCC vectorises these loops only at -O3.
+set_source_files_properties(elementwise.cpp moves.cpp PROPERTIES COMPILE_OPTIONS -O3)
+
+add_library(oomlab_cpu MODULE)
+target_link_libraries(oomlab_cpu PRIVATE oomlab_cpu_objects)
+add_dependencies(modules oomlab_cpu)

@@ -1,0 +1,118 @@
+#include <chrono>
+#include <cstring>
+#include <fstream>
+
+#include <omp.h>
+
+#include "kernels/cpu/family.hpp"
+#include "kernels/cpu/host_memory.hpp"
+#include "kernels/cpu/onednn_version.hpp"
+#include "kernels/modules.hpp"
+
+namespace oomlab {
+namespace {
+
+std::string processor_name() {
+  std::ifstream cpuinfo("/proc/cpuinfo");
+  for (std::string line; std::getline(cpuinfo, line);) {
+    if (line.starts_with("model name")) return std::string(trim(line.substr(line.find(':') + 1)));
+  }
+  return "CPU";
+}
+
+// OpenMP ends the process if it cannot start a thread, so they start while there is room.
+int start_threads() {
+  int threads = 0;
+#pragma omp parallel reduction(+ : threads)
+  ++threads;
+  return threads;
+}
+
+DeviceInfo describe_cpu() {
+  const int threads = start_threads();
+  const MemoryBudget budget = read_memory_budget();
+  return {.id = "cpu",
+          .name = processor_name(),
+          .kind = DeviceKind::cpu,
+          .total_bytes = budget.total,
+          .usable_bytes = budget.usable(),
+          .facts = {{"threads", std::to_string(threads)},
+                    {"onednn", onednn_version()},
+                    {"isa", onednn_isa()}}};
+}
+
+template <typename Work>
+auto translating_errors(const Op& op, const Work& work) {
+  try {
+    return work();
+  } catch (const dnnl::error& error) {
+    if (error.status == dnnl_out_of_memory) {
+      throw LibraryOutOfMemory("oneDNN ran out of memory in {}: {}", describe(op), error.what());
+    }
+    if (error.status == dnnl_unimplemented || error.status == dnnl_invalid_arguments) {
+      throw Unsupported("oneDNN refuses this {}: {}", describe(op), error.what());
+    }
+    throw DeviceError("oneDNN failed in {}: {}", describe(op), error.what());
+  }
+}
+
+// Starts afresh when full: a search over batches asks for each op once or twice and moves on.
+template <typename Key, typename Value, typename Make>
+const Value& cached(std::map<Key, Value>& cache, const Key& key, const Make& make) {
+  constexpr std::size_t capacity = 1024;
+  if (const auto found = cache.find(key); found != cache.end()) return found->second;
+  if (cache.size() == capacity) cache.clear();
+  return cache.emplace(key, translating_errors(std::get<Op>(key), make)).first->second;
+}
+
+class CpuDevice final : public Device {
+ public:
+  const DeviceInfo& info() const override { return info_; }
+  Memory& memory() override { return memory_; }
+
+  std::vector<Engine> engines(const Op& op, EngineScope scope) override {
+    return cached(lists_, {op, scope}, [&] { return list_cpu_engines(op, scope); });
+  }
+
+  void launch(const Op& op, const Engine& engine, const Buffers& buffers) override {
+    const Runner& runner =
+        cached(runners_, {op, engine.name}, [&] { return prepare_cpu_engine(op, engine); });
+    translating_errors(op, [&] { runner(buffers); });
+  }
+
+  // A launch has finished when it returns.
+  void synchronize() override {}
+
+  double time_ms(const std::function<void()>& work) override {
+    using Clock = std::chrono::steady_clock;
+    const Clock::time_point start = Clock::now();
+    work();
+    return std::chrono::duration<double, std::milli>(Clock::now() - start).count();
+  }
+
+  void copy_to_host(void* host, const void* device, Bytes bytes) override {
+    std::memcpy(host, device, bytes);
+  }
+  void copy_from_host(void* device, const void* host, Bytes bytes) override {
+    std::memcpy(device, host, bytes);
+  }
+
+ private:
+  DeviceInfo info_ = describe_cpu();
+  HostMemory memory_{info_.usable_bytes};
+  std::map<std::pair<Op, EngineScope>, std::vector<Engine>> lists_;
+  std::map<std::pair<Op, std::string>, Runner> runners_;
+};
+
+class OnednnModule final : public CpuModule {
+ public:
+  std::unique_ptr<Device> open() override { return std::make_unique<CpuDevice>(); }
+};
+
+}  // namespace
+}  // namespace oomlab
+
+extern "C" oomlab::CpuModule* oomlab_cpu_module() {
+  static oomlab::OnednnModule module;
+  return &module;
+}

@@ -1,0 +1,90 @@
+#include "kernels/cpu/family.hpp"
+
+#include <algorithm>
+
+#include "kernels/cpu/onednn_version.hpp"
+
+namespace oomlab {
+namespace {
+
+EngineFamilies all_families(const Op& op) {
+  return std::visit([](const auto& held) { return families_of(held); }, op);
+}
+
+// A convolution by gemm unrolls its input first, and loses to any direct one.
+int slowness(const Op& op, const Engine& engine) {
+  if (engine.has(EngineNote::reference_code)) return 2;
+  return std::holds_alternative<ConvOp>(op) && engine.name.starts_with("gemm") ? 1 : 0;
+}
+
+bool lists(const std::vector<Engine>& engines, const Engine& engine) {
+  return std::ranges::find(engines, engine.name, &Engine::name) != engines.end();
+}
+
+std::optional<Engine> best_of(const EngineFamily& family) {
+  std::optional<Engine> best;
+  family.visit([&](const Engine& engine, const auto& /*prepare*/) {
+    best = engine;
+    return false;
+  });
+  return best;
+}
+
+}  // namespace
+
+EngineFamily own_family(const std::string& name, const Runner& runner) {
+  return {EngineFamily::Use::direct, [name, runner](const EngineVisitor& visitor) {
+            visitor(Engine{.name = name}, [&] { return runner; });
+          }};
+}
+
+std::vector<Engine> list_cpu_engines(const Op& op, EngineScope scope) {
+  const EngineFamilies families = all_families(op);
+  std::vector<Engine> engines;
+  for (const EngineFamily& family : families) {
+    if (family.use == EngineFamily::Use::extra) continue;
+    const std::optional<Engine> best = best_of(family);
+    if (!best) continue;
+    if (!lists(engines, *best)) engines.push_back(*best);
+    if (scope == EngineScope::first && slowness(op, *best) == 0) break;
+    if (scope == EngineScope::fallback && family.use == EngineFamily::Use::direct) {
+      return {*std::ranges::find(engines, best->name, &Engine::name)};
+    }
+  }
+  if (engines.empty()) {
+    throw Unsupported("oneDNN {} has no {} {} for this shape on this CPU ({})", onednn_version(),
+                      name_of(dtype_of(op)), describe(op), onednn_isa());
+  }
+  if (scope == EngineScope::fallback) return {};
+
+  std::ranges::stable_sort(engines, {}, [&](const Engine& engine) { return slowness(op, engine); });
+  if (scope == EngineScope::first) engines.resize(1);
+  int rank = 0;
+  for (Engine& engine : engines) engine.rank = ++rank;
+  if (scope != EngineScope::all) return engines;
+
+  for (const EngineFamily& family : families) {
+    family.visit([&](const Engine& engine, const auto& /*prepare*/) {
+      if (!lists(engines, engine)) engines.push_back(engine);
+      return true;
+    });
+  }
+  return engines;
+}
+
+Runner prepare_cpu_engine(const Op& op, const Engine& engine) {
+  Runner runner;
+  for (const EngineFamily& family : all_families(op)) {
+    family.visit([&](const Engine& found, const auto& prepare) {
+      if (found.name == engine.name && found.workspace_bytes == engine.workspace_bytes) {
+        runner = prepare();
+      }
+      return !runner;
+    });
+    if (runner) return runner;
+  }
+  throw Unsupported("the CPU has no engine {} with {} bytes of workspace for this {}", engine.name,
+                    engine.workspace_bytes, describe(op));
+}
+
+}  // namespace oomlab

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "kernels/device.hpp"
+
+namespace oomlab {
+
+using Runner = std::function<void(const Buffers&)>;
+
+// Is shown one engine, and returns whether it wants the next. `prepare` generates the engine's
+// code, and may be called only during the visit.
+using EngineVisitor = std::function<bool(const Engine&, const std::function<Runner()>& prepare)>;
+
+// The implementations of an op for one choice of tensor formats, best first.
+struct EngineFamily {
+  enum class Use {
+    direct,  // works on the activations where they lie
+    staged,  // copies them to another format in the workspace
+    extra,   // listed only in EngineScope::all
+  };
+
+  Use use = Use::direct;
+  std::function<void(const EngineVisitor&)> visit;
+};
+
+// In the order expected to be fastest.
+using EngineFamilies = std::vector<EngineFamily>;
+
+EngineFamilies families_of(const ConvOp& op);
+EngineFamilies families_of(const BatchNormOp& op);
+EngineFamilies families_of(const DenseOp& op);
+EngineFamilies families_of(const BiasOp& op);
+EngineFamilies families_of(const TransposeOp& op);
+EngineFamilies families_of(const PadOp& op);
+EngineFamilies families_of(const SpaceToBatchOp& op);
+EngineFamilies families_of(const FillOp& op);
+
+// A family of one engine of our own, without workspace.
+EngineFamily own_family(const std::string& name, const Runner& runner);
+
+// Throws Unsupported as Device::engines does.
+std::vector<Engine> list_cpu_engines(const Op& op, EngineScope scope);
+Runner prepare_cpu_engine(const Op& op, const Engine& engine);
+
+// Below this, waking the other threads costs more than they save.
+inline constexpr std::int64_t elements_worth_threads = 32'768;
+
+constexpr std::int64_t parts_of(std::int64_t count, std::int64_t part) {
+  return (count + part - 1) / part;
+}
+
+}  // namespace oomlab

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <filesystem>
+
+#include "kernels/memory.hpp"
+
+namespace oomlab {
+
+struct MemoryBudget {
+  Bytes total = 0;      // the machine's memory, or the tightest cgroup limit
+  Bytes available = 0;  // what this process could still take before the kernel kills something
+
+  // `available` less a margin for page tables, the libraries and other processes' growth.
+  Bytes usable() const;
+};
+
+// From proc/ and sys/fs/cgroup/ under `root`. Throws DeviceError if proc/meminfo is of no use.
+MemoryBudget read_memory_budget(const std::filesystem::path& root = "/");
+
+// Anonymous mappings, which become resident as they are handed out.
+class HostMemory final : public Memory {
+ public:
+  explicit HostMemory(Bytes capacity) : free_(capacity) {}
+
+  std::optional<Address> reserve(Bytes bytes) override;
+  void release(Address region, Bytes bytes) noexcept override;
+  void touch(Address start, Bytes bytes) override;
+
+ private:
+  Bytes free_;
+};
+
+}  // namespace oomlab
