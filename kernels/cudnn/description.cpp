@@ -1,0 +1,51 @@
+#include "kernels/cudnn/description.hpp"
+
+#include "kernels/cudnn/libraries.hpp"
+
+namespace oomlab {
+
+std::string description_json(const GpuProfile& profile) {
+  const GpuArchitecture& architecture = gpu_architecture(profile.compute_capability);
+  std::string name;
+  for (const char letter : profile.name) {
+    if (letter == '"' || letter == '\\') name += '\\';
+    name += letter;
+  }
+  // Releases that do not know a key ignore it.
+  return fmt::format(
+      R"({{"deviceName":"{}","deviceVer":{},"multiProcessorCount":{},"totalGlobalMem":{},)"
+      R"("l2CacheSize":{},"smClockRateKHz":{},"memClockRateKHz":{},)"
+      R"("maxSharedMemoryPerBlockOptin":{},"reservedSharedMemoryPerBlock":{},)"
+      R"("maxThreadsPerSM":{},"maxCtasPerSM":{},"driverVer":{},)"
+      R"("maxSharedMemoryPerBlock":49152,"oversizedSharedMemoryPerBlock":0,"warpSize":32,)"
+      R"("maxRegistersPerSM":65536,"regsPerBlock":65536,"maxThreadsPerBlock":1024,)"
+      R"("maxBlockSize":[1024,1024,64],"maxGridSize":[2147483647,65535,65535],)"
+      R"("supportCoopLaunch":1,"pciDeviceId":0,"isTccDriver":0,"cudaDeviceId":0}})",
+      name, profile.compute_capability * 10, profile.sm_count, profile.total_bytes,
+      profile.l2_bytes, profile.sm_clock_mhz * 1000, profile.memory_clock_mhz * 1000,
+      architecture.shared_bytes_per_block, profile.compute_capability >= 80 ? 1024 : 0,
+      architecture.threads_per_sm, architecture.blocks_per_sm, cudnnGetCudartVersion());
+}
+
+BackendDescriptor describe_to_cudnn(const GpuProfile& profile) {
+  const std::string json = description_json(profile);
+  try {
+    BackendDescriptor description(CUDNN_BACKEND_DEVICEPROP_DESCRIPTOR);
+    description.set_array(CUDNN_ATTR_DEVICEPROP_JSON_REPRESENTATION, CUDNN_TYPE_CHAR, json.size(),
+                          json.c_str());
+    description.finalize("read the description of " + profile.name);
+    return description;
+  } catch (const Unsupported& refusal) {
+    throw DeviceError("cannot plan for {}: {}", profile.id, refusal.what());
+  }
+}
+
+std::string answer_group(const GpuProfile& profile) {
+  // Only for this release has a test shown what makes no difference.
+  if (cudnn_release() != 919) return description_json(profile);
+  if (profile.compute_capability < 90) return std::to_string(profile.compute_capability);
+  return fmt::format("{} {} {} {} {}", profile.compute_capability, profile.sm_count,
+                     profile.l2_bytes, profile.sm_clock_mhz, profile.memory_clock_mhz);
+}
+
+}  // namespace oomlab

@@ -1,0 +1,128 @@
+#include "kernels/cudnn/engine_lists.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "kernels/gpu_profile.hpp"
+
+namespace oomlab {
+namespace {
+
+std::vector<Engine> without_down_converting(std::vector<Engine> engines) {
+  std::erase_if(engines,
+                [](const Engine& engine) { return engine.has(EngineNote::down_convert_inputs); });
+  return engines;
+}
+
+std::vector<Engine> heuristics_engines(const ConvGraph& graph) {
+  std::vector<Engine> engines;
+  append_new_engines(engines, graph.heuristic(CUDNN_HEUR_MODE_A));
+  append_new_engines(engines, graph.heuristic(CUDNN_HEUR_MODE_FALLBACK));
+  return engines;
+}
+
+std::vector<Engine> first_choice(const ConvGraph& graph) {
+  // The best may down-convert, so look further only as far as is needed.
+  for (const std::size_t most : {1, 4, 16}) {
+    std::vector<Engine> best = without_down_converting(graph.heuristic(CUDNN_HEUR_MODE_A, most));
+    if (!best.empty()) return best;
+  }
+  return without_down_converting(heuristics_engines(graph));
+}
+
+// The offered engines, the rest of both heuristics, then each other engine with its default knobs.
+std::vector<Engine> every_engine(const ConvGraph& graph) {
+  std::vector<Engine> suggested = heuristics_engines(graph);
+  std::vector<Engine> engines = ranked(without_down_converting(suggested), EngineScope::all);
+  append_new_engines(engines, std::move(suggested));
+  append_new_engines(engines, graph.heuristic(CUDNN_HEUR_MODE_B));
+
+  std::set<std::int64_t> listed;
+  for (const Engine& engine : engines) listed.insert(EngineChoice::parse(engine.name).index);
+  for (std::int64_t index = 0, count = graph.engine_count(); index < count; ++index) {
+    if (listed.contains(index)) continue;
+    if (const auto config = graph.try_configure({index})) engines.push_back(config->describe());
+  }
+  return engines;
+}
+
+// An empty list comes without a reason, so ask the most general engine for its own.
+[[noreturn]] void explain_empty_list(const ConvOp& op, const ConvGraph& graph) {
+  std::string reason = "its heuristics offer none";
+  const Bytes sample = std::max(element_count(op.input), element_count(op.output())) / op.input[0];
+  if (sample >= Bytes{1} << 31) {
+    reason = fmt::format("one sample has {} elements, too many for 32-bit indices",
+                         format_count(sample));
+  } else {
+    try {
+      graph.configure({0});
+    } catch (const Unsupported& refusal) {
+      reason = refusal.what();
+    }
+  }
+  throw Unsupported("cuDNN has no engine for {} of {} in {} {}: {}", describe(op),
+                    format_shape(op.input), name_of(op.dtype), name_of(op.layout), reason);
+}
+
+}  // namespace
+
+std::vector<Engine> conv_engines(const ConvOp& op, EngineScope scope, const CudnnTarget& target) {
+  const ConvGraph graph(op, target);
+  std::vector<Engine> engines;
+  switch (scope) {
+    case EngineScope::first:
+      engines = ranked(first_choice(graph), scope);
+      break;
+    case EngineScope::fallback:
+      append_new_engines(engines,
+                         without_down_converting(graph.heuristic(CUDNN_HEUR_MODE_FALLBACK)));
+      if (!engines.empty() || !first_choice(graph).empty()) return engines;
+      break;
+    case EngineScope::offered:
+      engines = ranked(without_down_converting(heuristics_engines(graph)), scope);
+      break;
+    case EngineScope::all:
+      engines = every_engine(graph);
+      break;
+  }
+  if (engines.empty()) explain_empty_list(op, graph);
+  return engines;
+}
+
+void require_data_type(const Op& op, int compute_capability) {
+  const bool uses_library = std::holds_alternative<ConvOp>(op) ||
+                            std::holds_alternative<BatchNormOp>(op) ||
+                            std::holds_alternative<DenseOp>(op);
+  if (uses_library && dtype_of(op) == DType::bf16 && compute_capability < 80) {
+    throw Unsupported("{} in bf16 needs compute capability 8.0, and this GPU has {}", describe(op),
+                      format_compute_capability(compute_capability));
+  }
+}
+
+void append_new_engines(std::vector<Engine>& engines, std::vector<Engine> more) {
+  for (Engine& engine : more) {
+    if (std::ranges::count(engines, engine.name, &Engine::name) == 0) {
+      engines.push_back(std::move(engine));
+    }
+  }
+}
+
+std::vector<Engine> ranked(std::vector<Engine> engines, EngineScope scope) {
+  if (scope == EngineScope::fallback) return engines;
+  if (scope == EngineScope::first && engines.size() > 1) engines.resize(1);
+  int rank = 0;
+  for (Engine& engine : engines) engine.rank = ++rank;
+  return engines;
+}
+
+std::vector<std::string_view> batch_norm_modes(const BatchNormOp& op) {
+  const bool trains = op.phase != BatchNormOp::Phase::inference;
+  if (trains && op.layout == Layout::nhwc && op.input.size() > 2) {
+    return {persistent_mode, spatial_mode};
+  }
+  return {spatial_mode};
+}
+
+Engine own_kernel_engine() { return {.name = "oomlab"}; }
+
+}  // namespace oomlab
