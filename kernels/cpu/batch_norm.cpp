@@ -77,9 +77,15 @@ EngineFamilies families_of(const BatchNormOp& op) {
   // With one position the layouts are the same, and oneDNN's code for channels last is the faster.
   const bool channels_last =
       op.layout == Layout::nhwc || element_count(spatial_axes(op.input)) == 1;
-  return {norm_family(op, Use::direct, name_of(op.layout), channels_last ? Tag::nhwc : Tag::nchw),
-          norm_family(op, Use::staged, "nChw16c", Tag::nChw16c),
-          norm_family(op, Use::extra, "nChw8c", Tag::nChw8c)};
+  EngineFamilies families{
+      norm_family(op, Use::direct, name_of(op.layout), channels_last ? Tag::nhwc : Tag::nchw),
+      norm_family(op, Use::staged, "nChw16c", Tag::nChw16c),
+      norm_family(op, Use::extra, "nChw8c", Tag::nChw8c)};
+  if (!channels_last && op.dtype == DType::f32) {
+    const Runner planes = [op](const Buffers& buffers) { batch_norm_planes(op, buffers); };
+    families.insert(families.begin(), own_family("planes", planes));
+  }
+  return families;
 }
 
 }  // namespace oomlab

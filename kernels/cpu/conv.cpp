@@ -72,6 +72,18 @@ EngineFamily conv_family(const ConvOp& op, EngineFamily::Use use, std::optional<
 
 }  // namespace
 
+bool gemm_suits(const ConvOp& op) {
+  if (op.layout != Layout::nchw || op.groups > 1 || op.pass == Pass::backward_filter) return false;
+  // A direct method's vectors lie along the channels it writes, so a few of them fill no vector.
+  constexpr std::int64_t few_channels = 4;
+  if (op.pass == Pass::backward_data && op.input[1] <= few_channels) return true;
+  // Pointwise, there is nothing to unroll, and a large plane makes a wide enough matrix.
+  constexpr std::int64_t large_plane = 512;
+  const Shape plane = spatial_axes(op.input);
+  return element_count(op.kernel) == 1 && element_count(op.stride) == 1 &&
+         spatial_axes(op.output()) == plane && element_count(plane) >= large_plane;
+}
+
 EngineFamilies families_of(const ConvOp& op) {
   for (const Shape& tensor : {op.input, op.output()}) {
     if (element_count({tensor.begin() + 1, tensor.end()}) > std::numeric_limits<int>::max()) {
@@ -87,7 +99,9 @@ EngineFamilies families_of(const ConvOp& op) {
   if (op.layout == Layout::nhwc) {
     return {direct, chosen, conv_family(op, Use::extra, Layout::nchw), winograd};
   }
-  return {chosen, direct, conv_family(op, Use::staged, Layout::nhwc), winograd};
+  const EngineFamily channels_last = conv_family(op, Use::staged, Layout::nhwc);
+  if (gemm_suits(op)) return {direct, chosen, channels_last, winograd};
+  return {chosen, direct, channels_last, winograd};
 }
 
 }  // namespace oomlab

@@ -16,7 +16,7 @@ using Wide = std::conditional_t<std::is_same_v<T, double>, double, float>;
 constexpr std::int64_t chunk = 1024;
 
 template <typename T>
-void add_bias(const BiasOp& op, const T* x, const T* bias, T* y) {
+OOMLAB_EVERY_VECTOR_WIDTH void add_bias(const BiasOp& op, const T* x, const T* bias, T* y) {
   const bool channels_last = op.inner == 1;
   const std::int64_t width = channels_last ? op.channels : op.inner;
   const std::int64_t rows = channels_last ? op.outer : op.outer * op.channels;
@@ -25,18 +25,16 @@ void add_bias(const BiasOp& op, const T* x, const T* bias, T* y) {
     const T* from = x + row * width;
     T* to = y + row * width;
     if (channels_last) {
-#pragma omp simd
       for (std::int64_t at = 0; at < width; ++at) to[at] = T(Wide<T>(from[at]) + Wide<T>(bias[at]));
     } else {
       const auto shift = Wide<T>(bias[row % op.channels]);
-#pragma omp simd
       for (std::int64_t at = 0; at < width; ++at) to[at] = T(Wide<T>(from[at]) + shift);
     }
   }
 }
 
 template <typename T>
-void sum_columns(const BiasOp& op, const T* dy, T* dbias) {
+OOMLAB_EVERY_VECTOR_WIDTH void sum_columns(const BiasOp& op, const T* dy, T* dbias) {
   for (std::int64_t first = 0; first < op.channels; first += chunk) {
     const std::int64_t width = std::min(chunk, op.channels - first);
     double sums[chunk] = {};
@@ -51,38 +49,26 @@ void sum_columns(const BiasOp& op, const T* dy, T* dbias) {
 }
 
 template <typename T>
-void sum_planes(const BiasOp& op, const T* dy, T* dbias) {
+OOMLAB_EVERY_VECTOR_WIDTH void sum_planes(const BiasOp& op, const T* dy, T* dbias) {
 #pragma omp parallel for schedule(static) if (op.outer * op.channels * op.inner > \
                                                   elements_worth_threads)
   for (std::int64_t channel = 0; channel < op.channels; ++channel) {
     double sum = 0;
     for (std::int64_t outer = 0; outer < op.outer; ++outer) {
       const T* from = dy + (outer * op.channels + channel) * op.inner;
+      const std::int64_t width = op.inner;
 #pragma omp simd reduction(+ : sum)
-      for (std::int64_t at = 0; at < op.inner; ++at) sum += Wide<T>(from[at]);
+      for (std::int64_t at = 0; at < width; ++at) sum += Wide<T>(from[at]);
     }
     dbias[channel] = T(Wide<T>(sum));
   }
 }
 
-// The generator's 64-bit products have a vector instruction only from AVX-512 on.
-#if defined(__x86_64__) && !defined(__clang__)
-[[gnu::target_clones("arch=x86-64-v4", "default")]]
-#endif
-void random_chunk(FillOp op, std::int64_t first, float* values) {
-  for (std::int64_t at = 0; at < chunk; ++at) {
-    values[at] = op.low + (op.high - op.low) * unit_random(op.seed, first + at);
-  }
-}
-
 template <typename T>
-void fill_random(const FillOp& op, T* y) {
-#pragma omp parallel for schedule(static) if (op.count > elements_worth_threads)
-  for (std::int64_t first = 0; first < op.count; first += chunk) {
-    float values[chunk];
-    random_chunk(op, first, values);
-    const std::int64_t width = std::min(chunk, op.count - first);
-    for (std::int64_t at = 0; at < width; ++at) y[first + at] = T(values[at]);
+OOMLAB_EVERY_VECTOR_WIDTH void fill_random(FillOp op, T* y) {
+#pragma omp parallel for schedule(static) firstprivate(op) if (op.count > elements_worth_threads)
+  for (std::int64_t at = 0; at < op.count; ++at) {
+    y[at] = T(op.low + (op.high - op.low) * unit_random(op.seed, at));
   }
 }
 

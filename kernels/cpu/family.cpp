@@ -11,10 +11,10 @@ EngineFamilies all_families(const Op& op) {
   return std::visit([](const auto& held) { return families_of(held); }, op);
 }
 
-// A convolution by gemm unrolls its input first, and loses to any direct one.
 int slowness(const Op& op, const Engine& engine) {
   if (engine.has(EngineNote::reference_code)) return 2;
-  return std::holds_alternative<ConvOp>(op) && engine.name.starts_with("gemm") ? 1 : 0;
+  const auto* conv = std::get_if<ConvOp>(&op);
+  return conv != nullptr && engine.name.starts_with("gemm") && !gemm_suits(*conv) ? 1 : 0;
 }
 
 bool lists(const std::vector<Engine>& engines, const Engine& engine) {

@@ -5,6 +5,14 @@
 
 #include "kernels/device.hpp"
 
+// Compiles a function for each vector width, to be chosen when the module loads.
+#if defined(__x86_64__) && !defined(__clang__) && __GNUC__ >= 12
+#define OOMLAB_EVERY_VECTOR_WIDTH \
+  [[gnu::target_clones("arch=x86-64-v4", "arch=x86-64-v3", "default")]]
+#else
+#define OOMLAB_EVERY_VECTOR_WIDTH
+#endif
+
 namespace oomlab {
 
 using Runner = std::function<void(const Buffers&)>;
@@ -36,6 +44,12 @@ EngineFamilies families_of(const TransposeOp& op);
 EngineFamilies families_of(const PadOp& op);
 EngineFamilies families_of(const SpaceToBatchOp& op);
 EngineFamilies families_of(const FillOp& op);
+
+// Convolving by gemm first unrolls the input, and loses to a direct method unless this holds.
+bool gemm_suits(const ConvOp& op);
+
+// Batch norm of f32 with channels first, which oneDNN does not vectorise for the CPU at hand.
+void batch_norm_planes(const BatchNormOp& op, const Buffers& buffers);
 
 // A family of one engine of our own, without workspace.
 EngineFamily own_family(const std::string& name, const Runner& runner);

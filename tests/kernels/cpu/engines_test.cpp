@@ -59,7 +59,7 @@ std::vector<ConvOp> sample_convs() {
   std::vector<ConvOp> convs{
       sample_conv({2, 19, 9, 11}, 21, 1, {3, 3}), sample_conv({3, 3, 12, 10}, 17, 1, {5, 3}),
       sample_conv({2, 5, 13, 9}, 7, 1, {3, 2}),   sample_conv({2, 12, 7, 5}, 18, 3, {3, 3}),
-      sample_conv({2, 17, 7, 6}, 17, 17, {3, 3}), sample_conv({2, 33, 5, 7}, 18, 1, {1, 1}),
+      sample_conv({2, 17, 7, 6}, 17, 17, {3, 3}), sample_conv({1, 19, 23, 25}, 18, 1, {1, 1}),
       sample_conv({3, 1, 1, 23}, 5, 1, {1, 4}),   sample_conv({2, 5, 4, 6, 5}, 7, 1, {2, 3, 3}),
       sample_conv({2, 16, 6, 7}, 32, 1, {3, 3})};
   convs[1].stride = {2, 3};
@@ -99,7 +99,7 @@ TEST(CpuEngines, ConvolutionsOfOtherTypes) {
 TEST(CpuEngines, BatchNorms) {
   using Phase = BatchNormOp::Phase;
   for (const Shape& input :
-       {Shape{3, 19, 5, 7}, Shape{9, 5}, Shape{2, 3, 11}, Shape{2, 32, 3, 2, 5}}) {
+       {Shape{3, 19, 5, 7}, Shape{9, 5}, Shape{2, 3, 4507}, Shape{2, 32, 3, 2, 5}}) {
     for (const Phase phase : {Phase::inference, Phase::training, Phase::backward}) {
       for (const Layout layout : {Layout::nchw, Layout::nhwc}) {
         for (const DType dtype : testing::all_dtypes) {
