@@ -1,0 +1,14 @@
+# CMake asks nvcc for the project's C++20, but knows the flag only from 3.25.2 on.
+set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)
+set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)
+
+# The runtime's symbols are left to whoever links this, so that a process holds one copy of it.
+add_library(oomlab_cuda_kernels STATIC launch.cu plans.cpp)
+target_include_directories(oomlab_cuda_kernels SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS})
+target_link_libraries(oomlab_cuda_kernels PUBLIC oomlab_kernels)
+set_target_properties(oomlab_cuda_kernels PROPERTIES UNITY_BUILD OFF)
+target_compile_options(oomlab_cuda_kernels PRIVATE
+  "$<$<COMPILE_LANGUAGE:CUDA>:-Xptxas=--warn-on-spills,--warn-on-local-memory-usage>")
+oomlab_warnings(oomlab_cuda_kernels)
+# fmt 9 turns constexpr off under nvcc, and then does not compile as C++20.
+target_compile_definitions(oomlab_cuda_kernels PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:FMT_USE_CONSTEXPR=1>)

@@ -1,10 +1,10 @@
 #pragma once
 
-#include <cuda_runtime_api.h>
-
 #include <cstddef>
 #include <string>
 #include <vector>
+
+#include <cuda_runtime_api.h>
 
 #include "core/op.hpp"
 

@@ -1,0 +1,99 @@
+#pragma once
+
+#include <cuda_bf16.h>
+#include <cuda_fp16.h>
+#include <cuda_runtime_api.h>
+
+#include "kernels/cuda/own/elementwise.hpp"
+#include "kernels/cuda/own/plans.hpp"
+
+namespace oomlab {
+
+// Chooses the kernel for an op and hands it to `launcher(kernel, grid)`, which runs it on a card
+// or on the host and returns a status.
+template <typename Launcher>
+class Dispatcher {
+ public:
+  Dispatcher(const Buffers& buffers, Launcher& launcher) : buffers_(buffers), launcher_(launcher) {}
+
+  cudaError_t launch(const Op& op, std::size_t variant) const {
+    for (const Slot slot : {Slot::x, Slot::y}) {
+      if (reinterpret_cast<std::uintptr_t>(buffers_[slot]) % chunk_bytes != 0)
+        return cudaErrorInvalidValue;
+    }
+    if (const auto* transpose = std::get_if<TransposeOp>(&op))
+      return launch_transpose(*transpose, variant);
+    if (variant != 0) return cudaErrorInvalidValue;
+    if (const auto* pad = std::get_if<PadOp>(&op)) return launch_gather(*pad);
+    if (const auto* blocks = std::get_if<SpaceToBatchOp>(&op)) return launch_gather(*blocks);
+    if (const auto* bias = std::get_if<BiasOp>(&op)) return launch_by_type(*bias);
+    if (const auto* fill = std::get_if<FillOp>(&op)) return launch_by_type(*fill);
+    return cudaErrorInvalidValue;
+  }
+
+ private:
+  template <typename T>
+  T* tensor(Slot slot) const {
+    return static_cast<T*>(buffers_[slot]);
+  }
+
+  template <template <typename> typename Kernel, typename Unit, typename Plan>
+  cudaError_t launch_move(const Plan& plan) const {
+    return launcher_(Kernel<Unit>{plan, tensor<Unit>(Slot::x), tensor<Unit>(Slot::y)}, plan.grid);
+  }
+
+  template <template <typename> typename Kernel, typename Plan>
+  cudaError_t launch_by_size(const Plan& plan, Bytes size) const {
+    if (size == 2) return launch_move<Kernel, std::uint16_t>(plan);
+    if (size == 4) return launch_move<Kernel, std::uint32_t>(plan);
+    return launch_move<Kernel, std::uint64_t>(plan);
+  }
+
+  template <typename Move>
+  cudaError_t launch_gather(const Move& op) const {
+    const GatherPlan plan = plan_gather(walk_of(op), op.dtype);
+    if (plan.unit_bytes == chunk_bytes)
+      return launch_move<GatherKernel, Chunk<std::uint32_t>>(plan);
+    return launch_by_size<GatherKernel>(plan, plan.unit_bytes);
+  }
+
+  cudaError_t launch_transpose(const TransposeOp& op, std::size_t variant) const {
+    const std::vector<TransposeVariant> variants = transpose_variants(op, variant + 1);
+    if (variant >= variants.size()) return cudaErrorInvalidValue;
+    if (!variants[variant].tiles) return launch_gather(op);
+    return launch_by_size<TransposeKernel>(*variants[variant].tiles, size_of(op.dtype));
+  }
+
+  template <typename Arithmetic>
+  cudaError_t launch_by_type(const Arithmetic& op) const {
+    if (op.dtype == DType::f16) return launch_as<__half>(op);
+    if (op.dtype == DType::bf16) return launch_as<__nv_bfloat16>(op);
+    return op.dtype == DType::f32 ? launch_as<float>(op) : launch_as<double>(op);
+  }
+
+  template <typename T>
+  cudaError_t launch_as(const FillOp& op) const {
+    return launcher_(FillKernel<T>{op, tensor<T>(Slot::y)}, elementwise_grid<T>(op.count));
+  }
+
+  template <typename T>
+  cudaError_t launch_as(const BiasOp& op) const {
+    const std::int64_t count = element_count({op.outer, op.channels, op.inner});
+    if (count == 0) return cudaErrorInvalidValue;
+    if (op.pass == Pass::forward) {
+      return launcher_(BiasKernel<T>{count, Divisor(op.channels), Divisor(op.inner),
+                                     tensor<T>(Slot::x), tensor<T>(Slot::bias), tensor<T>(Slot::y)},
+                       elementwise_grid<T>(count));
+    }
+    // With channels last, a block takes the channels of one sector.
+    const int lanes = op.inner == 1 ? TilePlan::sector_bytes / static_cast<int>(sizeof(T)) : 1;
+    const BiasGradientKernel<T> kernel{op.channels, op.outer * op.inner, Divisor(op.inner),
+                                       lanes,       tensor<T>(Slot::dy), tensor<T>(Slot::dbias)};
+    return launcher_(kernel, kernel.grid());
+  }
+
+  const Buffers& buffers_;
+  Launcher& launcher_;
+};
+
+}  // namespace oomlab

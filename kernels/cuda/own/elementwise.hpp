@@ -1,0 +1,154 @@
+#pragma once
+
+#include <type_traits>
+
+#include "core/op.hpp"
+#include "kernels/cuda/own/kernel.hpp"
+#include "kernels/random.hpp"
+
+namespace oomlab {
+
+template <typename T>
+using SumOf = std::conditional_t<std::is_same_v<T, double>, double, float>;
+
+inline constexpr int elementwise_threads = 256;
+
+// A thread for each chunk.
+template <typename T>
+Grid elementwise_grid(std::int64_t count) {
+  constexpr std::int64_t per_block = std::int64_t{elementwise_threads} * Chunk<T>::size;
+  return {(count + per_block - 1) / per_block, elementwise_threads};
+}
+
+template <typename T>
+struct FillKernel {
+  static constexpr int phases = 1;
+  static constexpr int most_threads = elementwise_threads;
+
+  FillOp op;
+  T* y;
+
+  template <typename Thread>
+  OOMLAB_KERNEL_CODE void run(int /*phase*/, Thread& thread) const {
+    const std::int64_t first = (thread.block * thread.count + thread.index) * Chunk<T>::size;
+    if (first + Chunk<T>::size > op.count) {
+      for (std::int64_t at = first; at < op.count; ++at) thread.store(y + at, value(at));
+      return;
+    }
+    Chunk<T> chunk;
+    OOMLAB_UNROLL
+    for (int at = 0; at < Chunk<T>::size; ++at) chunk.elements[at] = value(first + at);
+    thread.store(reinterpret_cast<Chunk<T>*>(y + first), chunk);
+  }
+
+ private:
+  OOMLAB_KERNEL_CODE T value(std::int64_t index) const {
+    return T(op.low + (op.high - op.low) * unit_random(op.seed, index));
+  }
+};
+
+template <typename T>
+struct BiasKernel {
+  static constexpr int phases = 1;
+  static constexpr int most_threads = elementwise_threads;
+
+  std::int64_t count;
+  Divisor channels, inner;
+  const T* x;
+  const T* bias;
+  T* y;
+
+  template <typename Thread>
+  OOMLAB_KERNEL_CODE void run(int /*phase*/, Thread& thread) const {
+    const std::int64_t first = (thread.block * thread.count + thread.index) * Chunk<T>::size;
+    std::int64_t rest = first;
+    std::int64_t position = inner.split(rest);
+    std::int64_t channel = channels.split(rest);
+    const auto add_next = [&](T element) {
+      const T sum = T(SumOf<T>(element) + SumOf<T>(thread.load(bias + channel)));
+      if (++position == inner.value()) {
+        position = 0;
+        if (++channel == channels.value()) channel = 0;
+      }
+      return sum;
+    };
+    if (first + Chunk<T>::size > count) {
+      for (std::int64_t at = first; at < count; ++at)
+        thread.store(y + at, add_next(thread.load(x + at)));
+      return;
+    }
+    Chunk<T> chunk = thread.load(reinterpret_cast<const Chunk<T>*>(x + first));
+    OOMLAB_UNROLL
+    for (T& element : chunk.elements) element = add_next(element);
+    thread.store(reinterpret_cast<Chunk<T>*>(y + first), chunk);
+  }
+};
+
+// One block sums `lanes` channels, so the result is deterministic and needs no workspace.
+template <typename T>
+struct BiasGradientKernel {
+  using Partial = SumOf<T>;
+  static constexpr int phases = 3;
+  static constexpr int most_threads = 1024;
+
+  std::int64_t channels;
+  std::int64_t terms;  // of one channel
+  Divisor inner;
+  int lanes;  // divides `collectors`
+  const T* dy;
+  T* dbias;
+
+  Grid grid() const {
+    return {(channels + lanes - 1) / lanes, most_threads, most_threads * partial_bytes};
+  }
+
+  template <typename Thread>
+  OOMLAB_KERNEL_CODE void run(int phase, Thread& thread) const {
+    const std::int64_t channel = thread.block * lanes + thread.index % lanes;
+    if (channel >= channels) return;
+    if (phase == 0) {
+      thread.store_shared(thread.index * partial_bytes, sum_terms(channel, thread));
+    } else if (phase == 1 && thread.index < collectors) {
+      thread.store_shared(thread.index * partial_bytes,
+                          sum_partials(collectors, most_threads, thread));
+    } else if (phase == 2 && thread.index < lanes) {
+      thread.store(dbias + channel, T(sum_partials(lanes, collectors, thread)));
+    }
+  }
+
+ private:
+  static constexpr int collectors = 32;
+  static constexpr int partial_bytes = sizeof(Partial);
+  static constexpr int loads_in_flight = 4;
+
+  template <typename Thread>
+  OOMLAB_KERNEL_CODE Partial sum_terms(std::int64_t channel, Thread& thread) const {
+    const std::int64_t step = most_threads / lanes;
+    Partial sum = 0;
+    for (std::int64_t term = thread.index / lanes; term < terms; term += step * loads_in_flight) {
+      T values[loads_in_flight] = {};
+      OOMLAB_UNROLL
+      for (int at = 0; at < loads_in_flight; ++at) {
+        std::int64_t outer = term + at * step;
+        const bool exists = outer < terms;
+        const std::int64_t position = inner.split(outer);
+        if (exists)
+          values[at] = thread.load(dy + (outer * channels + channel) * inner.value() + position);
+      }
+      OOMLAB_UNROLL
+      for (const T& value : values) sum += Partial(value);
+    }
+    return sum;
+  }
+
+  template <typename Thread>
+  OOMLAB_KERNEL_CODE Partial sum_partials(int step, int end, Thread& thread) const {
+    Partial sum = 0;
+    for (int at = thread.index; at < end; at += step) {
+      sum += thread.template load_shared<Partial>(at * partial_bytes);
+    }
+    return sum;
+  }
+};
+
+}  // namespace oomlab

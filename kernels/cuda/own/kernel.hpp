@@ -1,0 +1,90 @@
+#pragma once
+
+#include <bit>
+#include <cstdint>
+
+// A kernel is a struct of arguments with a member `run(phase, thread)`, called for each of its
+// `phases` with a barrier between them. It reaches memory only through `thread`:
+//   block, index, count           which block, which of its threads, and how many it has
+//   load(p), store(p, value)      global memory
+//   load_shared<T>(byte), store_shared(byte, value)
+//   fetch_shared(byte, p)         16 bytes from global to shared memory, there by the next phase
+// So the same body runs on a card and, one thread after another, on the host.
+
+#ifdef __CUDACC__
+#define OOMLAB_KERNEL_CODE __device__ __forceinline__
+#define OOMLAB_UNROLL _Pragma("unroll")
+#else
+#define OOMLAB_KERNEL_CODE inline
+#define OOMLAB_UNROLL
+#endif
+
+namespace oomlab {
+
+struct Grid {
+  std::int64_t blocks = 0;
+  int threads = 0;
+  int shared_bytes = 0;
+};
+
+// What one thread can move in one access.
+inline constexpr int chunk_bytes = 16;
+
+template <typename T>
+struct alignas(chunk_bytes) Chunk {
+  static constexpr int size = chunk_bytes / sizeof(T);
+  T elements[size];
+};
+
+// Divides any non-negative 64-bit integer with a multiplication (Granlund and Montgomery).
+class Divisor {
+ public:
+  Divisor() : Divisor(1) {}
+  explicit Divisor(std::int64_t divisor)
+      : divisor_(divisor),
+        shift_(static_cast<int>(std::bit_width(static_cast<std::uint64_t>(divisor - 1)))),
+        factor_(
+            static_cast<std::uint64_t>((((__uint128_t{1} << shift_) - divisor) << 64) / divisor) +
+            1) {}
+
+  OOMLAB_KERNEL_CODE std::int64_t value() const { return divisor_; }
+
+  // Leaves the quotient in `number` and returns the remainder.
+  OOMLAB_KERNEL_CODE std::int64_t split(std::int64_t& number) const {
+    const auto whole = static_cast<std::uint64_t>(number);
+    const auto high = static_cast<std::uint64_t>((static_cast<__uint128_t>(whole) * factor_) >> 64);
+    number = static_cast<std::int64_t>((high + whole) >> shift_);
+    return static_cast<std::int64_t>(whole) - number * divisor_;
+  }
+
+ private:
+  std::int64_t divisor_;
+  int shift_;
+  std::uint64_t factor_;
+};
+
+// The same for positions in a tile: exact while number times divisor is below 2^31.
+class SmallDivisor {
+ public:
+  SmallDivisor() : SmallDivisor(1) {}
+  explicit SmallDivisor(int divisor) : divisor_(divisor), factor_(0x7FFF'FFFFU / divisor + 1) {}
+
+  OOMLAB_KERNEL_CODE int value() const { return divisor_; }
+
+  OOMLAB_KERNEL_CODE int split(int& number) const {
+    const int whole = number;
+    number =
+        static_cast<int>((std::uint64_t{static_cast<std::uint32_t>(whole) << 1} * factor_) >> 32);
+    return whole - number * divisor_;
+  }
+
+ private:
+  int divisor_;
+  std::uint32_t factor_;
+};
+
+OOMLAB_KERNEL_CODE int at_most(std::int64_t value, int limit) {
+  return value < limit ? static_cast<int>(value) : limit;
+}
+
+}  // namespace oomlab

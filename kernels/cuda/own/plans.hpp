@@ -1,0 +1,25 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "kernels/cpu/walk.hpp"
+#include "kernels/cuda/own/gather.hpp"
+#include "kernels/cuda/own/transpose.hpp"
+
+namespace oomlab {
+
+GatherPlan plan_gather(Walk walk, DType dtype);
+
+// One way to launch a transpose. Without tiles it is a gather.
+struct TransposeVariant {
+  std::string name;
+  std::optional<TilePlan> tiles;
+};
+
+// The default first, and at most `limit` of them.
+std::vector<TransposeVariant> transpose_variants(const TransposeOp& op,
+                                                 std::size_t limit = SIZE_MAX);
+
+}  // namespace oomlab
