@@ -20,7 +20,7 @@ include(cmake/Dependencies.cmake)
 include(cmake/Cuda.cmake)
 include(cmake/Targets.cmake)
 
-foreach(folder core io kernels)
+foreach(folder core io kernels harness)
   add_subdirectory(${folder})
 endforeach()
 

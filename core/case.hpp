@@ -1,0 +1,112 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/heap.hpp"
+#include "core/layer.hpp"
+
+namespace oomlab {
+
+// tensorflow0 differs from tensorflow1 in one habit: it also copies one-channel inputs to NCHW.
+enum class FrameworkKind { none, tensorflow0, tensorflow1, tensorflow };
+constexpr Spelling spelling_of(FrameworkKind) {
+  return {"framework", "none tensorflow0 tensorflow1 tensorflow"};
+}
+
+enum class Mode { infer, train };
+constexpr Spelling spelling_of(Mode) { return {"mode", "infer train"}; }
+
+enum class Optimizer { none, sgd, momentum, adam, adamw, rmsprop, adagrad };
+constexpr Spelling spelling_of(Optimizer) {
+  return {"optimizer", "none sgd momentum adam adamw rmsprop adagrad"};
+}
+
+// The tensors of a parameter's size that the optimizer keeps for it.
+int slot_count(Optimizer optimizer);
+
+// Frameworks take different steps on a GPU and on a CPU.
+enum class Platform { gpu, cpu };
+constexpr Spelling spelling_of(Platform) { return {"platform", "gpu cpu"}; }
+
+enum class AllocatorKind { plain, bfc };
+constexpr Spelling spelling_of(AllocatorKind) { return {"allocator", "plain bfc"}; }
+
+// How much a log says about the memory in which it failed.
+enum class Evidence { dump, totals, constructed, request_only };
+constexpr Spelling spelling_of(Evidence) {
+  return {"evidence", "dump totals constructed request_only"};
+}
+
+struct EnginePolicy {
+  enum class Kind { first, fit, smallest, fastest, named };
+
+  Kind kind = Kind::first;
+  std::string name;
+
+  // "first", "fit", "smallest", "fastest", or an engine: "eng48", "eng48{k2=2}", "jit:avx2".
+  static EnginePolicy parse(std::string_view text);
+  std::string text() const;
+  bool operator==(const EnginePolicy&) const = default;
+};
+constexpr Spelling spelling_of(EnginePolicy::Kind) {
+  return {"engine policy", "first fit smallest fastest"};
+}
+
+struct MemoryConditions {
+  std::optional<Bytes> limit;  // the device's usable memory if absent
+  Bytes held = 0;              // of the limit, by the rest of the program
+  std::optional<AllocatorKind> allocator;  // the framework's if absent
+  bool allow_growth = false;
+  std::optional<bool> garbage_collection;  // as the framework's version has it, if absent
+  std::shared_ptr<const Heap> heap;        // shared, because searches copy a case for each probe
+};
+
+struct MemoryWindow {
+  Bytes from = 0, to = 0;
+};
+
+// The allocation that a case rebuilt from a log is expected to fail on.
+struct Expectation {
+  std::string tensor;
+  Shape shape;
+  Bytes bytes = 0;
+  Evidence evidence = Evidence::constructed;
+  std::optional<MemoryWindow> window;  // the limits under which it is the first to fail
+};
+
+struct Case {
+  std::string name;
+  FrameworkKind framework = FrameworkKind::none;
+  Mode mode = Mode::infer;
+  std::optional<Pass> pass;  // one pass alone, not the mode's whole step
+  Optimizer optimizer = Optimizer::none;
+  std::int64_t batch = 1;
+  DType dtype = DType::f32;
+  Layout layout = Layout::nchw;
+  Shape input;  // of one sample: channels, then the spatial axes
+  std::vector<Layer> layers;
+
+  std::optional<EnginePolicy> engine;  // the framework's if absent
+  std::optional<Bytes> workspace_limit;
+  // These keep a log's steps on a device where the framework would take others.
+  std::optional<Platform> platform;
+  std::optional<Layout> compute_layout;
+
+  MemoryConditions memory;
+  std::optional<Expectation> expect;
+  std::vector<std::string> assumed;  // each value that a log did not determine, with the reason
+};
+
+// Throws LayerError for the first layer that cannot be, and InputError for a bad input or batch.
+std::vector<PlacedLayer> place_layers(const Case& subject);
+
+// False for weights at initialisation and for a bare request.
+bool depends_on_batch(const Case& subject);
+
+// "conv2d 16x176x176, 16 filters of 5x5"
+std::string describe_layers(const Case& subject);
+
+}  // namespace oomlab

@@ -1,0 +1,2 @@
+oomlab_folder(harness SUBFOLDERS cases memory frameworks timing
+              USES oomlab_kernels benchmark::benchmark Threads::Threads)

@@ -1,0 +1,108 @@
+#include "harness/bisect.hpp"
+
+#include <algorithm>
+#include <map>
+
+namespace oomlab {
+namespace {
+
+class Bisector {
+ public:
+  Bisector(Case subject, Runner& runner, const BisectOptions& options)
+      : subject_(std::move(subject)), runner_(runner), options_(options) {}
+
+  Bisection run() {
+    const Trial single = runner_.trial(at(1), Depth::plan);
+    if (single.outcome != Outcome::fits && single.outcome != Outcome::out_of_memory) {
+      return {.search = {.probes = 1}, .largest = single};
+    }
+    plan(single);
+    if (runner_.info().kind != DeviceKind::planned) confirm();
+    const std::int64_t largest = result_.search.max_batch;
+    result_.capped = largest == options_.max_batch;
+    result_.exact = result_.search.is_complete && !result_.capped;
+    result_.largest = best_known(std::max<std::int64_t>(largest, 1));
+    if (!result_.capped) result_.next_failure = best_known(largest + 1).failed;
+    return result_;
+  }
+
+ private:
+  const Case& at(std::int64_t batch) {
+    subject_.batch = batch;
+    return subject_;
+  }
+
+  // No workspace can make room, so the tensors alone bound the batch.
+  std::int64_t bound() {
+    const DeviceInfo& device = runner_.info();
+    const MemoryConditions& memory = subject_.memory;
+    const Bytes room = saturating_subtract(memory.limit.value_or(device.usable_bytes), memory.held);
+    const Bytes per_sample = byte_count(subject_.input, subject_.dtype);
+    const auto most = std::min<std::int64_t>(options_.max_batch, static_cast<std::int64_t>(room / per_sample));
+    return last_that_holds(most, [&](std::int64_t batch) {
+      return outline_of(at(batch), device).peak_bytes <= room;
+    });
+  }
+
+  void plan(const Trial& single) {
+    if (!depends_on_batch(subject_)) {
+      result_.search = {single.fits() ? options_.max_batch : 0, true, {}, 1};
+      return;
+    }
+    result_.search = search_batches(bound(), options_.budget, [&](std::int64_t batch) {
+      const Trial trial = runner_.trial(at(batch), Depth::fit);
+      if (trial.outcome == Outcome::error) throw DeviceError("{}", trial.reason);
+      return trial.fits();
+    });
+    result_.search.probes = std::max<std::int64_t>(result_.search.probes, 1);
+  }
+
+  bool runs_at(std::int64_t batch) {
+    auto [entry, is_new] = runs_.try_emplace(depends_on_batch(subject_) ? batch : 1);
+    if (is_new) {
+      entry->second = runner_.trial(at(entry->first), Depth::run);
+      result_.basis = result_.runs++ == 0 ? entry->second.basis : std::min(result_.basis, entry->second.basis);
+    }
+    return entry->second.fits();
+  }
+
+  bool is_edge(std::int64_t batch) {
+    return (batch == 0 || runs_at(batch)) && (batch == options_.max_batch || !runs_at(batch + 1));
+  }
+
+  void confirm() {
+    BatchSearch& search = result_.search;
+    result_.plan_held = is_edge(search.max_batch) && is_edge(search.safe_batch());
+    if (result_.plan_held) return;
+    // The plan still says where to look. Gallop from there, then halve.
+    std::int64_t passes = search.max_batch;
+    std::int64_t fails = passes + 1;
+    for (std::int64_t step = 1; passes > 0 && !runs_at(passes); step *= 2) {
+      fails = std::exchange(passes, std::max<std::int64_t>(0, passes - step));
+    }
+    for (std::int64_t step = 1; fails <= options_.max_batch && runs_at(fails); step *= 2) {
+      passes = std::exchange(fails, std::min(options_.max_batch + 1, fails + step));
+    }
+    passes += last_that_holds(fails - passes - 1, [&](std::int64_t more) { return runs_at(passes + more); });
+    search = {.max_batch = passes, .probes = search.probes};
+  }
+
+  Trial best_known(std::int64_t batch) {
+    const auto run = runs_.find(depends_on_batch(subject_) ? batch : 1);
+    return run != runs_.end() ? run->second : runner_.trial(at(batch), Depth::plan);
+  }
+
+  Case subject_;
+  Runner& runner_;
+  BisectOptions options_;
+  Bisection result_;
+  std::map<std::int64_t, Trial> runs_;
+};
+
+}  // namespace
+
+Bisection bisect(Case subject, Runner& runner, const BisectOptions& options) {
+  return Bisector(std::move(subject), runner, options).run();
+}
+
+}  // namespace oomlab

@@ -1,0 +1,197 @@
+#include <filesystem>
+#include <set>
+
+#include "harness/cases/case_file.hpp"
+#include "io/builtin.hpp"
+#include "io/toml_table.hpp"
+
+namespace oomlab {
+namespace {
+
+Shape read_input(const TomlTable& table) {
+  table.allow_only("channels depth height width features shape");
+  const std::optional<Shape> shape = table.integers("shape");
+  Shape input = shape.value_or(Shape{});
+  for (const std::string_view key : {"features", "channels", "depth", "height", "width"}) {
+    if (const auto size = table.integer(key, 1)) input.push_back(*size);
+  }
+  const bool mixed = (shape && input != *shape) || (table.has("features") && input.size() > 1);
+  if (mixed || !(shape || table.has("features") || table.has("channels"))) {
+    table.fail({}, "an input has 'channels' with its spatial sizes, or 'features', or 'shape'");
+  }
+  return input;
+}
+
+void read_conv(const TomlTable& table, Layer& layer) {
+  table.allow_only("op name filters kernel stride padding dilation groups bias");
+  layer.filters = table.integer("filters", 1).value_or(0);
+  layer.kernel = table.integers("kernel").value_or(Shape{});
+  layer.stride = table.integers("stride").value_or(layer.stride);
+  layer.dilation = table.integers("dilation").value_or(layer.dilation);
+  layer.groups = table.integer("groups", 1).value_or(1);
+  if (table.is_text("padding")) {
+    layer.padding = table.at_key("padding", [&] { return parse_padding(*table.text("padding")); });
+  } else {
+    layer.padding.amounts = table.integers("padding").value_or(Shape{});
+  }
+}
+
+Layer read_layer(const TomlTable& table) {
+  if (!table.has("op")) {
+    table.allow_only("op name filters kernel stride padding dilation groups bias units perm to");
+  }
+  const std::string op = table.required("op", table.text("op"));
+  Layer layer{.kind = table.at_key("op", [&] { return parse_layer_kind(op); }),
+              .name = table.text("name").value_or("")};
+  switch (layer.kind) {
+    case LayerKind::conv2d:
+      read_conv(table, layer);
+      break;
+    case LayerKind::dense:
+      table.allow_only("op name units bias");
+      layer.units = table.integer("units", 1).value_or(0);
+      break;
+    case LayerKind::transpose:
+      table.allow_only("op name perm to");
+      layer.perm = table.integers("perm").value_or(Shape{});
+      layer.to = table.choice<Layout>("to");
+      break;
+    case LayerKind::batch_norm:
+      table.allow_only("op name");
+      break;
+    case LayerKind::request:
+      table.allow_only("op name bytes shape");
+      layer.bytes = table.size("bytes").value_or(0);
+      layer.shape = table.integers("shape").value_or(Shape{});
+      break;
+  }
+  layer.bias = table.flag("bias").value_or(false);
+  return layer;
+}
+
+HeapRegion read_region(const TomlTable& table, std::set<std::string>& tensors) {
+  table.allow_only("chunks tensors");
+  HeapRegion region;
+  for (const std::int64_t size : table.required("chunks", table.integers("chunks"))) {
+    const Bytes bytes = size < 0 ? -static_cast<Bytes>(size) : static_cast<Bytes>(size);
+    if (bytes == 0 || bytes % tensor_alignment != 0) {
+      table.fail("chunks", fmt::format("a chunk of {} bytes is no multiple of 256", size));
+    }
+    region.chunks.push_back({bytes, size > 0});
+  }
+  if (region.chunks.empty()) table.fail("chunks", "a region needs at least one chunk");
+  for (const TomlTable& tensor : table.tables("tensors")) {
+    tensor.allow_only("name chunk");
+    const auto index = static_cast<std::size_t>(tensor.required("chunk", tensor.integer("chunk")));
+    const std::string name = tensor.required("name", tensor.text("name"));
+    if (index >= region.chunks.size() || !region.chunks[index].in_use ||
+        !region.chunks[index].tensor.empty() || !tensors.insert(name).second) {
+      tensor.fail("chunk", fmt::format("'{}' needs a chunk in use, and to itself", name));
+    }
+    region.chunks[index].tensor = name;
+  }
+  return region;
+}
+
+MemoryConditions read_memory(const TomlTable& table) {
+  table.allow_only("limit held allocator allow_growth garbage_collection next_region region");
+  MemoryConditions memory{.limit = table.size("limit"),
+                          .held = table.size("held").value_or(0),
+                          .allocator = table.choice<AllocatorKind>("allocator"),
+                          .allow_growth = table.flag("allow_growth").value_or(false),
+                          .garbage_collection = table.flag("garbage_collection")};
+  if (memory.limit && memory.held > *memory.limit) {
+    table.fail("held", "'held' is a part of 'limit', so it cannot be larger");
+  }
+  if (!table.has("region")) return memory;
+  Heap heap{.next_region_bytes = table.size("next_region").value_or(0)};
+  std::set<std::string> tensors;
+  for (const TomlTable& region : table.tables("region")) {
+    heap.regions.push_back(read_region(region, tensors));
+  }
+  if (table.at_key("region", [&] { return heap.pool_bytes(); }) > memory.limit.value_or(0)) {
+    table.fail("limit", "a heap needs a 'limit' that its regions fit in");
+  }
+  if (memory.allocator == AllocatorKind::plain) {
+    table.fail("allocator", "the plain allocator has no heap to restore");
+  }
+  memory.heap = std::make_shared<const Heap>(std::move(heap));
+  return memory;
+}
+
+Expectation read_expectation(const TomlTable& table) {
+  table.allow_only("tensor shape bytes evidence window");
+  Expectation expect{.tensor = table.required("tensor", table.text("tensor")),
+                     .shape = table.integers("shape").value_or(Shape{}),
+                     .bytes = table.required("bytes", table.size("bytes")),
+                     .evidence = table.required("evidence", table.choice<Evidence>("evidence"))};
+  if (const auto window = table.integers("window")) {
+    if (window->size() != 2 || window->front() < 0 || window->back() < window->front()) {
+      table.fail("window", "'window' must be [from, to], in bytes");
+    }
+    expect.window = {static_cast<Bytes>(window->front()), static_cast<Bytes>(window->back())};
+  }
+  return expect;
+}
+
+void check_shapes(const Case& subject, const TomlTable& file) {
+  try {
+    std::set<std::string> names;
+    for (const PlacedLayer& layer : place_layers(subject)) {
+      if (names.insert(layer.name).second) continue;
+      LayerError repeated("name", fmt::format("two layers are named '{}'", layer.name));
+      repeated.layer = names.size();
+      throw LayerError(repeated);
+    }
+  } catch (const LayerError& error) {
+    file.tables("layer").at(error.layer).fail(error.key, error.what());
+  } catch (const InputError& error) {
+    file.fail(subject.batch > max_dimension ? "batch" : "input", error.what());
+  }
+}
+
+}  // namespace
+
+Case parse_case(std::string_view text, const std::string& path) {
+  const TomlTable file = TomlTable::parse(text, path);
+  file.allow_only(
+      "schema name framework mode pass optimizer batch dtype layout input layer engine "
+      "workspace_limit platform compute_layout memory expect assumed");
+  file.require_schema(case_schema);
+  Case subject{.name = file.text("name").value_or(std::filesystem::path(path).stem().string()),
+               .framework = file.choice<FrameworkKind>("framework").value_or(FrameworkKind::none),
+               .mode = file.choice<Mode>("mode").value_or(Mode::infer),
+               .pass = file.choice<Pass>("pass"),
+               .optimizer = file.choice<Optimizer>("optimizer").value_or(Optimizer::none),
+               .batch = file.integer("batch", 1).value_or(1),
+               .dtype = file.choice<DType>("dtype").value_or(DType::f32),
+               .layout = file.choice<Layout>("layout").value_or(Layout::nchw),
+               .workspace_limit = file.size("workspace_limit"),
+               .platform = file.choice<Platform>("platform"),
+               .compute_layout = file.choice<Layout>("compute_layout"),
+               .assumed = file.texts("assumed")};
+  if (const auto engine = file.text("engine")) {
+    subject.engine = file.at_key("engine", [&] { return EnginePolicy::parse(*engine); });
+  }
+  if (const auto input = file.table("input")) subject.input = read_input(*input);
+  if (const auto memory = file.table("memory")) subject.memory = read_memory(*memory);
+  if (const auto expect = file.table("expect")) subject.expect = read_expectation(*expect);
+  for (const TomlTable& layer : file.tables("layer")) subject.layers.push_back(read_layer(layer));
+  check_shapes(subject, file);
+  return subject;
+}
+
+std::optional<Case> builtin_case(std::string_view name) {
+  for (const BuiltinConfig& config : builtin_configs("cases")) {
+    if (config.name == name) return parse_case(config.text, config.path);
+  }
+  return std::nullopt;
+}
+
+std::vector<std::string> builtin_case_names() {
+  std::vector<std::string> names;
+  for (const BuiltinConfig& config : builtin_configs("cases")) names.push_back(config.name);
+  return names;
+}
+
+}  // namespace oomlab

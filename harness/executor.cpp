@@ -1,0 +1,114 @@
+#include "harness/executor.hpp"
+
+#include <algorithm>
+
+#include "harness/output_check.hpp"
+
+namespace oomlab {
+namespace {
+
+Buffers buffers_of(const Bindings& bindings) {
+  Buffers buffers;
+  for (const auto& [slot, tensor] : bindings) buffers[slot] = tensor ? tensor->pointer : nullptr;
+  return buffers;
+}
+
+}  // namespace
+
+Request Executor::request_for(std::string_view name, Role role, const Shape& shape,
+                              Bytes bytes) const {
+  return {fmt::format("{}/{}", layer_->name, name), role, shape, bytes};
+}
+
+std::optional<Tensor> Executor::place(const Request& request, DType dtype) {
+  if (request.bytes == 0) return Tensor();
+  const std::optional<Block> block = ledger_.place(request);
+  if (!block) return std::nullopt;
+  if (outline_ != nullptr) outline_->steps.push_back({request});
+  void* pointer = reinterpret_cast<void*>(ledger_.allocator().address_of(*block));
+  return Tensor(new Allocation{request, dtype, *block, pointer}, [this](const Allocation* freed) {
+    const std::unique_ptr<const Allocation> owned(freed);
+    if (outline_ != nullptr) outline_->steps.push_back({owned->request, true});
+    ledger_.release(owned->request, owned->block);
+  });
+}
+
+Tensor Executor::place_or_fail(const Request& request, DType dtype) {
+  std::optional<Tensor> tensor = place(request, dtype);
+  if (!tensor) ledger_.fail(request);
+  return *std::move(tensor);
+}
+
+Tensor Executor::allocate(std::string_view name, Role role, const Shape& shape, DType dtype) {
+  return place_or_fail(request_for(name, role, shape, byte_count(shape, dtype)), dtype);
+}
+
+Tensor Executor::allocate_bytes(std::string_view name, Role role, Bytes bytes, const Shape& shape) {
+  return place_or_fail(request_for(name, role, shape, bytes), DType::f32);
+}
+
+std::optional<Tensor> Executor::try_allocate(std::string_view name, Role role, Bytes bytes) {
+  return place(request_for(name, role, {}, bytes), DType::f32);
+}
+
+FillOp Executor::next_fill(const Tensor& tensor, float low, float high) {
+  return {tensor->dtype, element_count(tensor->request.shape), ++seed_, low, high};
+}
+
+void Executor::fill(const Tensor& tensor, float low, float high) {
+  if (runs()) fill_on_device(*device_, next_fill(tensor, low, high), tensor->pointer);
+}
+
+std::vector<Engine> Executor::engines(const Op& op, EngineScope scope) {
+  if (depth_ == Depth::tensors) return {Engine{}};
+  return device_->engines(op, scope);
+}
+
+void Executor::mark_layer_op(const Op& op) {
+  if (outline_ != nullptr) outline_->ops.push_back({layer_->name, op});
+}
+
+void Executor::launch(const Op& op, const Engine& engine, const Bindings& bindings) {
+  if (depth_ < Depth::plan) return;
+  const std::optional<Timing> timing = runs() ? execute(op, engine, bindings) : std::nullopt;
+  trial_.launches.push_back({layer_->name, describe(op), engine, timing});
+  trial_.workspace_bytes = std::max(trial_.workspace_bytes, engine.workspace_bytes);
+  trial_.flops += flop_count(op);
+  trial_.traffic_bytes = checked_add(trial_.traffic_bytes, traffic_of(op));
+  if (timing) trial_.timing = trial_.timing.value_or(Timing{}) += *timing;
+}
+
+std::optional<Timing> Executor::execute(const Op& op, const Engine& engine, const Bindings& bindings) {
+  const Buffers buffers = buffers_of(bindings);
+  std::optional<OutputCheck> check;
+  if (depth_ >= Depth::check && OutputCheck::is_possible(*device_, op)) {
+    check.emplace(*device_, op, buffers).spoil_outputs();
+  }
+  launch_aside(op, engine, bindings);
+  trial_.checked = trial_.checked && check;
+  if (const auto mismatch = check ? check->mismatch(engine) : std::nullopt) {
+    throw WrongResult("{} of {} on {}: {}", describe(op), layer_->name, engine.name, *mismatch);
+  }
+  if (depth_ < Depth::measure) return std::nullopt;
+  const Timing timing = measure(*device_, [&] { device_->launch(op, engine, buffers); });
+  for (const auto& [slot, tensor] : bindings) {
+    // Repeating an op in place may have driven its values out of range.
+    if (slot == Slot::y && tensor->pointer == buffers[Slot::x]) fill(tensor, -1, 1);
+  }
+  return timing;
+}
+
+void Executor::launch_aside(const Op& op, const Engine& engine, const Bindings& bindings) {
+  if (!runs()) return;
+  device_->launch(op, engine, buffers_of(bindings));
+  // Faults surface late; waiting here lays each at the right engine's door.
+  device_->synchronize();
+}
+
+double Executor::time_aside(const Op& op, const Engine& engine, const Bindings& bindings) {
+  launch_aside(op, engine, bindings);
+  const Buffers buffers = buffers_of(bindings);
+  return device_->time_ms([&] { device_->launch(op, engine, buffers); });
+}
+
+}  // namespace oomlab

@@ -1,0 +1,151 @@
+#include "harness/frameworks/engine_choice.hpp"
+
+#include <algorithm>
+#include <set>
+
+namespace oomlab {
+namespace {
+
+using PolicyKind = EnginePolicy::Kind;
+
+class EngineChoice {
+ public:
+  EngineChoice(Executor& executor, const EngineRules& rules, const Op& op, Bindings bindings)
+      : executor_(executor), rules_(rules), op_(op), bindings_(std::move(bindings)) {}
+
+  void run() {
+    const PolicyKind kind = executor_.depth() == Depth::tensors ? PolicyKind::first : rules_.policy.kind;
+    if (kind == PolicyKind::fit || kind == PolicyKind::fastest) {
+      run_one_that_fits(kind == PolicyKind::fastest);
+    } else if (kind == PolicyKind::first) {
+      if (!launch_first(listed(EngineScope::first))) launch_or_refuse(listed(EngineScope::offered));
+    } else {
+      launch_or_refuse(kind == PolicyKind::named ? named() : by_workspace());
+    }
+  }
+
+ private:
+  std::vector<Engine> listed(EngineScope scope) {
+    std::vector<Engine> engines = executor_.engines(op_, scope);
+    std::erase_if(engines, [&](const Engine& engine) {
+      return engine.workspace_bytes > rules_.workspace_limit;
+    });
+    return engines;
+  }
+
+  std::vector<Engine> by_workspace() {
+    std::vector<Engine> engines = listed(EngineScope::offered);
+    std::ranges::stable_sort(engines, {}, &Engine::workspace_bytes);
+    return engines;
+  }
+
+  std::vector<Engine> named() {
+    std::vector<Engine> engines = listed(EngineScope::all);
+    std::erase_if(engines, [&](const Engine& engine) { return !names_engine(rules_.policy.name, engine); });
+    if (engines.empty()) {
+      throw Unsupported("no engine {} is listed for {}; `oomlab algos` lists those that are",
+                        rules_.policy.name, describe(op_));
+    }
+    return engines;
+  }
+
+  Bindings with_workspace(Tensor workspace) const {
+    Bindings bindings = bindings_;
+    bindings.emplace_back(Slot::workspace, std::move(workspace));
+    return bindings;
+  }
+
+  // False if the engine refuses.
+  template <typename Call>
+  bool attempt(const Engine& engine, const Call& call) {
+    if (refused_.contains(engine.name)) return false;
+    try {
+      call();
+      return true;
+    } catch (const Unsupported& error) {
+      refused_.insert(engine.name);
+      last_refusal_ = error.what();
+      return false;
+    }
+  }
+
+  // Fails if that engine's workspace does not fit.
+  bool launch_first(const std::vector<Engine>& engines) {
+    return std::ranges::any_of(engines, [&](const Engine& engine) {
+      return attempt(engine, [&] {
+        executor_.launch(op_, engine,
+                         with_workspace(executor_.allocate_bytes("workspace", Role::workspace,
+                                                                 engine.workspace_bytes)));
+      });
+    });
+  }
+
+  void launch_or_refuse(const std::vector<Engine>& engines) {
+    if (launch_first(engines)) return;
+    if (!last_refusal_.empty()) throw Unsupported("{}", last_refusal_);
+    throw Unsupported("every engine for {} needs more workspace than the limit of {}", describe(op_),
+                      format_size(rules_.workspace_limit));
+  }
+
+  bool launch_first_that_fits(const std::vector<Engine>& engines) {
+    return std::ranges::any_of(engines, [&](const Engine& engine) {
+      const auto workspace = executor_.try_allocate("workspace", Role::workspace, engine.workspace_bytes);
+      return workspace && attempt(engine, [&] { executor_.launch(op_, engine, with_workspace(*workspace)); });
+    });
+  }
+
+  void run_one_that_fits(bool tunes) {
+    // For a verdict any engine will do, unless tuning leaves regions behind.
+    const bool verdict_only =
+        executor_.depth() == Depth::fit && !(tunes && executor_.remembers_transients());
+    if (verdict_only && launch_first_that_fits(listed(EngineScope::fallback))) return;
+    if (tunes && !verdict_only) {
+      if (launch_first_that_fits(tuned())) return;
+    } else if (launch_first_that_fits(listed(EngineScope::first))) {
+      return;
+    }
+    if (!launch_first_that_fits(listed(EngineScope::offered))) launch_or_refuse(by_workspace());
+  }
+
+  // The engines that got their memory, fastest first. A plan has no times, and keeps their order.
+  std::vector<Engine> tuned() {
+    const Bytes guards = 2 * rules_.redzone_bytes;
+    const Bytes output_bytes = bindings_.back().second->request.bytes;
+    const auto second_output = executor_.try_allocate(
+        "tuning_output", Role::workspace, guards == 0 ? 0 : checked_add(output_bytes, guards));
+    std::vector<std::pair<double, Engine>> times;
+    for (const Engine& engine : listed(EngineScope::offered)) {
+      const Bytes bytes = engine.workspace_bytes == 0 ? 0 : checked_add(engine.workspace_bytes, guards);
+      const auto workspace = executor_.try_allocate("tuning_workspace", Role::workspace, bytes);
+      if (!workspace) continue;
+      attempt(engine, [&] {
+        times.emplace_back(
+            executor_.runs() ? executor_.time_aside(op_, engine, with_workspace(*workspace)) : 0, engine);
+      });
+    }
+    std::ranges::stable_sort(times, {}, &std::pair<double, Engine>::first);
+    std::vector<Engine> engines;
+    engines.reserve(times.size());
+    for (auto& [time, engine] : times) engines.push_back(std::move(engine));
+    return engines;
+  }
+
+  Executor& executor_;
+  const EngineRules& rules_;
+  const Op& op_;
+  Bindings bindings_;
+  std::set<std::string> refused_;
+  std::string last_refusal_;
+};
+
+}  // namespace
+
+bool names_engine(std::string_view name, const Engine& engine) {
+  return engine.name == name || engine.name.starts_with(std::string(name) + "{");
+}
+
+void run_op(Executor& executor, const EngineRules& rules, const Op& op, Bindings bindings) {
+  EngineChoice(executor, rules, op, std::move(bindings)).run();
+}
+
+}  // namespace oomlab

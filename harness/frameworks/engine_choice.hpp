@@ -1,0 +1,21 @@
+#pragma once
+
+#include "harness/executor.hpp"
+
+namespace oomlab {
+
+struct EngineRules {
+  EnginePolicy policy;
+  Bytes workspace_limit = max_bytes;
+  // Tuning puts a guard zone of this size on both sides of each workspace and of a second output.
+  Bytes redzone_bytes = 0;
+};
+
+// Chooses an engine, gets its workspace and launches. A listed engine that refuses gives way to
+// the next. The output is the last of the bindings.
+void run_op(Executor& executor, const EngineRules& rules, const Op& op, Bindings bindings);
+
+// "eng48" names every configuration of that engine.
+bool names_engine(std::string_view name, const Engine& engine);
+
+}  // namespace oomlab

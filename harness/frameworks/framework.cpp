@@ -1,0 +1,198 @@
+#include "harness/frameworks/framework.hpp"
+
+#include <cmath>
+
+namespace oomlab {
+namespace {
+
+using Phase = BatchNormOp::Phase;
+
+BiasOp bias_op(const PlacedLayer& layer, Pass pass) {
+  const Activation& y = layer.output;
+  const std::int64_t inner = strides_of(y.dims, y.layout)[1];
+  return {pass, layer.dtype, element_count(y.dims) / y.dims[1] / inner, y.dims[1], inner};
+}
+
+Bindings norm_bindings(const LayerState& state, const Tensor& x, const Tensor& y, bool saves) {
+  Bindings bindings{{Slot::x, x},
+                    {Slot::scale, state.parameters[0]},
+                    {Slot::bias, state.parameters[1]},
+                    {Slot::mean, state.parameters[2]},
+                    {Slot::variance, state.parameters[3]}};
+  if (saves) {
+    bindings.insert(bindings.end(), {{Slot::saved_mean, state.saved[0]},
+                                     {Slot::saved_inverse_deviation, state.saved[1]},
+                                     {Slot::reserve, state.saved[2]}});
+  }
+  bindings.emplace_back(Slot::y, y);
+  return bindings;
+}
+
+}  // namespace
+
+Framework::Framework(const Case& subject, const Target& target, Executor& executor)
+    : subject_(subject),
+      target_(target),
+      executor_(executor),
+      rules_{subject.engine.value_or(EnginePolicy{}), subject.workspace_limit.value_or(max_bytes)},
+      conv_rules_(rules_) {
+  // Among several layers, an engine's name means the convolutions'.
+  if (rules_.policy.kind == EnginePolicy::Kind::named && subject.layers.size() > 1) rules_.policy = {};
+}
+
+std::vector<ParameterSpec> Framework::parameters_of(const PlacedLayer& layer) const {
+  const std::int64_t outputs = layer.output.dims.size() > 1 ? layer.output.dims[1] : 0;
+  if (layer.kind == LayerKind::batch_norm) {
+    const DType dtype = accumulator_of(layer.dtype);
+    return {{"scale", Role::parameter, {outputs}, dtype, 0.5F, 1.5F},
+            {"bias", Role::parameter, {outputs}, dtype, -1, 1},
+            {"mean", Role::statistics, {outputs}, dtype, -0.1F, 0.1F},
+            {"variance", Role::statistics, {outputs}, dtype, 0.5F, 1.5F}};
+  }
+  if (layer.kind != LayerKind::conv2d && layer.kind != LayerKind::dense) return {};
+  const auto* conv = std::get_if<ConvOp>(&layer.op);
+  const Shape shape = conv != nullptr ? filter_shape(*conv) : operands_of(layer.op)[1].shape;
+  // This keeps values of one size from layer to layer, which f16 needs.
+  const std::int64_t fan_in = element_count(shape) / outputs;
+  const float bound = std::sqrt(3 / static_cast<float>(fan_in));
+  std::vector<ParameterSpec> specs{{"w", Role::parameter, shape, layer.dtype, -bound, bound}};
+  if (layer.bias) specs.push_back({"bias", Role::parameter, {outputs}, layer.dtype, -1, 1});
+  return specs;
+}
+
+void Framework::run_helper(const Op& op, Bindings bindings) {
+  run_op(executor_, {}, op, std::move(bindings));
+}
+
+void Framework::run_layer_op(const Op& op, Bindings bindings) {
+  executor_.mark_layer_op(op);
+  run_op(executor_, std::holds_alternative<ConvOp>(op) ? conv_rules_ : rules_, op, std::move(bindings));
+}
+
+Tensor Framework::create(std::string_view name, const ParameterSpec& spec, Role role, float low,
+                         float high) {
+  Tensor tensor = executor_.allocate(name, role, spec.shape, spec.dtype);
+  run_helper(executor_.next_fill(tensor, low, high), {{Slot::y, tensor}});
+  return tensor;
+}
+
+void Framework::initialise(LayerState& state) {
+  for (const ParameterSpec& spec : parameters_of(*state.layer)) {
+    state.parameters.push_back(create(spec.name, spec, spec.role, spec.low, spec.high));
+    for (int slot = 1; spec.role == Role::parameter && slot <= slot_count(subject_.optimizer); ++slot) {
+      state.slots.push_back(create(fmt::format("{}_slot{}", spec.name, slot), spec, Role::optimizer, 0, 0));
+    }
+  }
+}
+
+Tensor Framework::conv_forward(LayerState& state) {
+  const ConvOp op = conv_pass(state, Pass::forward);
+  Tensor y = executor_.allocate("y", Role::activation, stored_shape(op.output(), op.layout), op.dtype);
+  run_layer_op(op, {{Slot::x, state.x}, {Slot::w, state.parameters[0]}, {Slot::y, y}});
+  return y;
+}
+
+Tensor Framework::conv_backward_data(LayerState& state, const Tensor& dy) {
+  const ConvOp op = conv_pass(state, Pass::backward_data);
+  Tensor dx = executor_.allocate("dx", Role::gradient, stored_shape(op.input, op.layout), op.dtype);
+  run_layer_op(op, {{Slot::dy, dy}, {Slot::w, state.parameters[0]}, {Slot::dx, dx}});
+  return dx;
+}
+
+Tensor Framework::conv_backward_filter(LayerState& state, const Tensor& dy) {
+  const ConvOp op = conv_pass(state, Pass::backward_filter);
+  Tensor dw = executor_.allocate("dw", Role::gradient, filter_shape(op), op.dtype);
+  run_layer_op(op, {{Slot::x, state.x}, {Slot::dy, dy}, {Slot::dw, dw}});
+  return dw;
+}
+
+void Framework::allocate_statistics(LayerState& state, const BatchNormOp& op) {
+  for (const std::string_view name : {"saved_mean", "saved_inverse_deviation"}) {
+    state.saved.push_back(
+        executor_.allocate(name, Role::statistics, {op.input[1]}, accumulator_of(op.dtype)));
+  }
+  const Bytes reserve = executor_.engines(op, EngineScope::first).front().reserve_bytes;
+  state.saved.push_back(executor_.allocate_bytes("reserve", Role::workspace, reserve));
+}
+
+void Framework::run_batch_norm(LayerState& state, const BatchNormOp& op, const Tensor& x,
+                               const Tensor& y) {
+  const bool training = op.phase == Phase::training;
+  if (training) allocate_statistics(state, op);
+  run_layer_op(op, norm_bindings(state, x, y, training));
+}
+
+void Framework::allocate_norm_gradients(LayerState& state, const BatchNormOp& op) {
+  for (const std::string_view name : {"dscale", "dbias"}) {
+    state.gradients.push_back(
+        executor_.allocate(name, Role::gradient, {op.input[1]}, accumulator_of(op.dtype)));
+  }
+}
+
+void Framework::run_batch_norm_backward(LayerState& state, const BatchNormOp& op, const Tensor& x,
+                                        const Tensor& dy, const Tensor& dx) {
+  if (state.saved.empty()) {
+    BatchNormOp forward = op;
+    forward.phase = Phase::training;
+    allocate_statistics(state, forward);
+    const Engine engine = executor_.engines(forward, EngineScope::first).front();
+    Bindings bindings = norm_bindings(state, x, dx, true);
+    bindings.emplace_back(Slot::workspace, executor_.allocate_bytes("workspace", Role::workspace,
+                                                                    engine.workspace_bytes));
+    executor_.launch_aside(forward, engine, bindings);
+  }
+  run_layer_op(op, {{Slot::x, x},
+                    {Slot::dy, dy},
+                    {Slot::scale, state.parameters[0]},
+                    {Slot::saved_mean, state.saved[0]},
+                    {Slot::saved_inverse_deviation, state.saved[1]},
+                    {Slot::reserve, state.saved[2]},
+                    {Slot::dscale, state.gradients[0]},
+                    {Slot::dbias, state.gradients[1]},
+                    {Slot::dx, dx}});
+}
+
+Tensor Framework::batch_norm_forward(LayerState& state, bool training) {
+  const BatchNormOp op = norm_phase(state, training ? Phase::training : Phase::inference);
+  Tensor y = executor_.allocate("y", Role::activation, state.layer->output.stored(), op.dtype);
+  run_batch_norm(state, op, state.x, y);
+  return y;
+}
+
+Tensor Framework::batch_norm_backward(LayerState& state, const Tensor& dy) {
+  const BatchNormOp op = norm_phase(state, Phase::backward);
+  Tensor dx = executor_.allocate("dx", Role::gradient, state.layer->input.stored(), op.dtype);
+  allocate_norm_gradients(state, op);
+  run_batch_norm_backward(state, op, state.x, dy, dx);
+  return dx;
+}
+
+Tensor Framework::dense(LayerState& state, Pass pass, const Tensor& dy) {
+  DenseOp op = std::get<DenseOp>(state.layer->op);
+  op.pass = pass;
+  const Operand output = operands_of(op).back();
+  const Role role = pass == Pass::forward ? Role::activation : Role::gradient;
+  Tensor result = executor_.allocate(name_of(output.slot), role, output.shape, op.dtype);
+  run_layer_op(op, {{Slot::x, state.x}, {Slot::w, state.parameters[0]}, {Slot::dy, dy}, {output.slot, result}});
+  return result;
+}
+
+Tensor Framework::transpose(std::string_view name, Role role, const TransposeOp& op, const Tensor& x) {
+  Tensor y = executor_.allocate(name, role, op.output(), op.dtype);
+  run_layer_op(op, {{Slot::x, x}, {Slot::y, y}});
+  return y;
+}
+
+void Framework::add_bias(const LayerState& state, const Tensor& y) {
+  run_helper(bias_op(*state.layer, Pass::forward),
+             {{Slot::x, y}, {Slot::bias, state.parameters[1]}, {Slot::y, y}});
+}
+
+Tensor Framework::bias_gradient(const LayerState& state, const Tensor& dy) {
+  const BiasOp op = bias_op(*state.layer, Pass::backward);
+  Tensor dbias = executor_.allocate("dbias", Role::gradient, {op.channels}, op.dtype);
+  run_helper(op, {{Slot::dy, dy}, {Slot::dbias, dbias}});
+  return dbias;
+}
+
+}  // namespace oomlab

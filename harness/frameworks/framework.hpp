@@ -1,0 +1,100 @@
+#pragma once
+
+#include <vector>
+
+#include "harness/frameworks/engine_choice.hpp"
+
+namespace oomlab {
+
+struct Target {
+  const DeviceInfo& device;
+  Platform platform;
+};
+
+struct ParameterSpec {
+  std::string_view name;
+  Role role;  // parameter, or statistics if it is not trained
+  Shape shape;
+  DType dtype;
+  float low, high;
+};
+
+// A layer's tensors that outlive one pass.
+struct LayerState {
+  const PlacedLayer* layer = nullptr;
+  Tensor x;                        // kept for the backward pass
+  std::vector<Tensor> parameters;  // w and bias; or scale, bias, mean and variance
+  std::vector<Tensor> slots;
+  std::vector<Tensor> saved;  // batch norm's mean, inverse deviation and reserve
+  std::vector<Tensor> gradients;
+};
+
+// What a program that calls the libraries directly allocates around each op. A framework
+// overrides the steps where its habits differ.
+class Framework {
+ public:
+  Framework(const Case& subject, const Target& target, Executor& executor);
+  virtual ~Framework() = default;
+
+  std::vector<ParameterSpec> parameters_of(const PlacedLayer& layer) const;
+
+  // Creates parameters and optimizer slots, as the timed step.
+  virtual void initialise(LayerState& state);
+
+  // `state.x` is the input. The caller drops it afterwards unless it trains.
+  virtual Tensor conv_forward(LayerState& state);
+  virtual Tensor conv_backward_data(LayerState& state, const Tensor& dy);
+  virtual Tensor conv_backward_filter(LayerState& state, const Tensor& dy);
+
+  // The backward pass works out the forward one's statistics if `state.saved` is empty.
+  virtual Tensor batch_norm_forward(LayerState& state, bool training);
+  virtual Tensor batch_norm_backward(LayerState& state, const Tensor& dy);
+
+  Tensor dense(LayerState& state, Pass pass, const Tensor& dy);
+  virtual Tensor transpose(std::string_view name, Role role, const TransposeOp& op, const Tensor& x);
+
+  void add_bias(const LayerState& state, const Tensor& y);
+  Tensor bias_gradient(const LayerState& state, const Tensor& dy);
+
+ protected:
+  virtual Shape filter_shape(const ConvOp& op) const { return stored_shape(op.filter(), op.layout); }
+
+  // A copy or other helper op, with the device's first engine.
+  void run_helper(const Op& op, Bindings bindings);
+  // The layer's own op, with the case's engine policy.
+  void run_layer_op(const Op& op, Bindings bindings);
+  Tensor create(std::string_view name, const ParameterSpec& spec, Role role, float low, float high);
+
+  // These take tensors that are in the op's layout, and allocate the vectors and the reserve.
+  void allocate_statistics(LayerState& state, const BatchNormOp& op);
+  void run_batch_norm(LayerState& state, const BatchNormOp& op, const Tensor& x, const Tensor& y);
+  void allocate_norm_gradients(LayerState& state, const BatchNormOp& op);
+  void run_batch_norm_backward(LayerState& state, const BatchNormOp& op, const Tensor& x,
+                               const Tensor& dy, const Tensor& dx);
+
+  const Case& subject() const { return subject_; }
+  const Target& target() const { return target_; }
+  Executor& executor() const { return executor_; }
+  EngineRules& conv_rules() { return conv_rules_; }
+
+ private:
+  const Case& subject_;
+  const Target& target_;
+  Executor& executor_;
+  EngineRules rules_;
+  EngineRules conv_rules_;
+};
+
+inline ConvOp conv_pass(const LayerState& state, Pass pass) {
+  ConvOp op = std::get<ConvOp>(state.layer->op);
+  op.pass = pass;
+  return op;
+}
+
+inline BatchNormOp norm_phase(const LayerState& state, BatchNormOp::Phase phase) {
+  BatchNormOp op = std::get<BatchNormOp>(state.layer->op);
+  op.phase = phase;
+  return op;
+}
+
+}  // namespace oomlab

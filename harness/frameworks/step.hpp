@@ -1,0 +1,11 @@
+#pragma once
+
+#include "harness/frameworks/framework.hpp"
+
+namespace oomlab {
+
+// Takes the case's layers through its pass, or through its mode's whole step, as its framework
+// would. Throws what the executor throws.
+void take_step(const Case& subject, const Target& target, Executor& executor);
+
+}  // namespace oomlab

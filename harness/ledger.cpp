@@ -1,0 +1,98 @@
+#include "harness/ledger.hpp"
+
+#include <algorithm>
+
+namespace oomlab {
+namespace {
+
+BfcOptions bfc_options(const Case& subject, Platform platform) {
+  const bool is_old = subject.framework == FrameworkKind::tensorflow0 ||
+                      subject.framework == FrameworkKind::tensorflow1;
+  return {.allow_growth = subject.memory.allow_growth,
+          .garbage_collection =
+              subject.memory.garbage_collection.value_or(!is_old && platform == Platform::gpu),
+          .first_region_bytes = is_old ? 1_MiB : 2_MiB,
+          .backs_off_once = is_old};
+}
+
+}  // namespace
+
+OutOfMemory::OutOfMemory(Failure what)
+    : Error("the {} refused {} for {} with {} in use", name_of(what.refused_by),
+            format_size(what.request.bytes), what.request.tensor, format_size(what.in_use_bytes)),
+      failure(std::move(what)) {}
+
+Ledger::Ledger(const Case& subject, Platform platform, Memory& memory, Bytes limit, Trial& trial)
+    : memory_(memory), trial_(trial) {
+  const MemoryConditions& conditions = subject.memory;
+  const bool framework_pools = subject.framework != FrameworkKind::none && platform == Platform::gpu;
+  const AllocatorKind kind =
+      conditions.allocator.value_or(framework_pools ? AllocatorKind::bfc : AllocatorKind::plain);
+  if (conditions.heap) {
+    restore(*conditions.heap, bfc_options(subject, platform), limit);
+  } else if (kind == AllocatorKind::bfc) {
+    allocator_ = std::make_unique<BfcAllocator>(memory, limit, bfc_options(subject, platform));
+  } else {
+    allocator_ = std::make_unique<PlainAllocator>(memory, limit);
+  }
+  if (conditions.held != 0) {
+    const std::optional<Block> block = allocator_->hold(conditions.held);
+    if (!block) fail({"the rest of the program", Role::held, {}, conditions.held});
+    memory_.touch(allocator_->address_of(*block), block->size);
+  }
+  bytes_of(Role::held) = allocator_->in_use();
+  note_peaks();
+}
+
+void Ledger::restore(const Heap& heap, const BfcOptions& options, Bytes limit) {
+  auto bfc = std::make_unique<BfcAllocator>(memory_, limit, options);
+  const auto used = bfc->restore(heap);
+  allocator_ = std::move(bfc);
+  if (!used) fail({"the dumped heap", Role::held, {}, heap.pool_bytes()});
+  for (const auto& [tensor, block] : *used) {
+    memory_.touch(allocator_->address_of(block), block.size);
+    if (!tensor.empty()) matched_.emplace(tensor, block);
+  }
+}
+
+std::optional<Block> Ledger::place(const Request& request) {
+  std::optional<Block> block;
+  if (auto chunk = matched_.extract(request.tensor)) {
+    bytes_of(Role::held) -= chunk.mapped().size;
+    // A tensor that has shrunk keeps its chunk: the rest of the heap is known only as dumped.
+    if (request.bytes <= chunk.mapped().size) {
+      block = chunk.mapped();
+    } else {
+      allocator_->release(chunk.mapped());
+    }
+  }
+  if (!block) block = allocator_->allocate(request.bytes);
+  if (!block) return std::nullopt;
+  memory_.touch(allocator_->address_of(*block), request.bytes);
+  bytes_of(request.role) += request.bytes;
+  if (request.role != Role::workspace) tensor_bytes_ += request.bytes;
+  note_peaks();
+  return block;
+}
+
+void Ledger::release(const Request& request, const Block& block) noexcept {
+  allocator_->release(block);
+  bytes_of(request.role) -= request.bytes;
+  if (request.role != Role::workspace) tensor_bytes_ -= request.bytes;
+}
+
+void Ledger::fail(const Request& request) const {
+  throw OutOfMemory({request, allocator_->refuser(), allocator_->in_use()});
+}
+
+void Ledger::note_peaks() {
+  trial_.reserved_bytes = std::max(trial_.reserved_bytes, allocator_->reserved());
+  trial_.tensor_bytes = std::max(trial_.tensor_bytes, tensor_bytes_);
+  trial_.activation_bytes =
+      std::max(trial_.activation_bytes, bytes_of(Role::input) + bytes_of(Role::activation));
+  if (allocator_->in_use() < trial_.peak_bytes) return;
+  trial_.peak_bytes = allocator_->in_use();
+  trial_.peak_by_role = by_role_;
+}
+
+}  // namespace oomlab

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <map>
+#include <memory>
+
+#include "harness/memory/bfc.hpp"
+#include "harness/trial.hpp"
+
+namespace oomlab {
+
+// The case's allocator said no. This is an outcome, not a fault.
+class OutOfMemory : public Error {
+ public:
+  explicit OutOfMemory(Failure what);
+
+  Failure failure;
+};
+
+// A case's memory: sets up its conditions, places its requests and keeps the peaks.
+class Ledger {
+ public:
+  // Throws OutOfMemory if the conditions themselves cannot be had.
+  Ledger(const Case& subject, Platform platform, Memory& memory, Bytes limit, Trial& trial);
+
+  std::optional<Block> place(const Request& request);
+  void release(const Request& request, const Block& block) noexcept;
+  [[noreturn]] void fail(const Request& request) const;
+
+  const Allocator& allocator() const { return *allocator_; }
+
+ private:
+  void restore(const Heap& heap, const BfcOptions& options, Bytes limit);
+  void note_peaks();
+  Bytes& bytes_of(Role role) { return by_role_[static_cast<std::size_t>(role)]; }
+
+  Memory& memory_;
+  Trial& trial_;
+  std::unique_ptr<Allocator> allocator_;
+  std::map<std::string, Block> matched_;  // dumped chunks that wait for the case's own tensors
+  BytesByRole by_role_{};
+  Bytes tensor_bytes_ = 0;
+};
+
+}  // namespace oomlab

@@ -1,0 +1,84 @@
+#pragma once
+
+#include <map>
+#include <optional>
+
+#include "core/names.hpp"
+#include "kernels/memory.hpp"
+
+namespace oomlab {
+
+enum class Refuser { limit, device, library };
+constexpr Spelling spelling_of(Refuser) { return {"refuser", "limit device library"}; }
+
+// Regions are numbered in order of creation. That order also breaks ties, so that every device
+// places alike.
+using RegionId = std::uint32_t;
+
+struct Block {
+  RegionId region = 0;
+  Bytes offset = 0;
+  Bytes size = 0;  // what counts as in use: the request, rounded, or a whole unsplit chunk
+  std::uint32_t handle = 0;  // the allocator's own
+};
+
+// Hands out blocks from regions, which it takes from a device's memory up to a limit and gives
+// back when it is destroyed.
+class Allocator {
+ public:
+  Allocator(Memory& memory, Bytes limit) : memory_(memory), limit_(limit) {}
+  Allocator(const Allocator&) = delete;
+  Allocator& operator=(const Allocator&) = delete;
+  virtual ~Allocator();
+
+  // `bytes` is not zero. After nullopt, refuser() says who refused.
+  virtual std::optional<Block> allocate(Bytes bytes) = 0;
+  virtual void release(const Block& block) noexcept = 0;
+
+  // Takes exactly `bytes`, rounded up, on behalf of the rest of a program.
+  virtual std::optional<Block> hold(Bytes bytes) { return allocate(bytes); }
+
+  // Whether a block that is allocated and released at once can change later placements.
+  virtual bool remembers_transients() const { return false; }
+
+  Address address_of(const Block& block) const {
+    return regions_.at(block.region).address + block.offset;
+  }
+  Bytes limit() const { return limit_; }
+  Bytes in_use() const { return in_use_; }
+  Bytes reserved() const { return reserved_; }
+  Refuser refuser() const { return refuser_; }
+
+ protected:
+  std::optional<RegionId> add_region(Bytes bytes);
+  void remove_region(RegionId region) noexcept;
+
+  void count_allocated(Bytes bytes) { in_use_ += bytes; }
+  void count_released(Bytes bytes) { in_use_ -= bytes; }
+  void blame(Refuser refuser) { refuser_ = refuser; }
+
+ private:
+  struct Region {
+    Address address;
+    Bytes size;
+  };
+
+  Memory& memory_;
+  Bytes limit_;
+  Bytes in_use_ = 0;
+  Bytes reserved_ = 0;
+  Refuser refuser_ = Refuser::limit;
+  RegionId next_region_ = 0;
+  std::map<RegionId, Region> regions_;
+};
+
+// A region for each tensor, as a program that calls cudaMalloc itself has.
+class PlainAllocator final : public Allocator {
+ public:
+  using Allocator::Allocator;
+
+  std::optional<Block> allocate(Bytes bytes) override;
+  void release(const Block& block) noexcept override;
+};
+
+}  // namespace oomlab

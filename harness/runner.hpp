@@ -1,0 +1,42 @@
+#pragma once
+
+#include <memory>
+
+#include "harness/engine_bench.hpp"
+#include "harness/trial.hpp"
+
+namespace oomlab {
+
+struct EngineList {
+  std::vector<Engine> engines;
+  Outcome outcome = Outcome::fits;
+  std::string reason;  // why there are none
+};
+
+// A device, in this process or in a worker.
+class Runner {
+ public:
+  virtual ~Runner() = default;
+
+  virtual const DeviceInfo& info() = 0;
+  virtual Trial trial(const Case& subject, Depth depth) = 0;
+  virtual EngineList engines(const Op& op, EngineScope scope) = 0;
+  // On a device that runs.
+  virtual EngineResult try_engine(const Op& op, const Engine& engine, Bytes limit, Depth depth) = 0;
+};
+
+class LocalRunner final : public Runner {
+ public:
+  explicit LocalRunner(std::unique_ptr<Device> device) : device_(std::move(device)) {}
+
+  const DeviceInfo& info() override { return device_->info(); }
+  Trial trial(const Case& subject, Depth depth) override;
+  EngineList engines(const Op& op, EngineScope scope) override;
+  EngineResult try_engine(const Op& op, const Engine& engine, Bytes limit, Depth depth) override;
+
+ private:
+  std::unique_ptr<Device> device_;
+  std::unique_ptr<EngineBench> bench_;  // kept from one engine to the next
+};
+
+}  // namespace oomlab

@@ -1,0 +1,93 @@
+#include "harness/trial.hpp"
+
+#include <algorithm>
+
+#include "harness/frameworks/step.hpp"
+
+namespace oomlab {
+namespace {
+
+Platform platform_of(const Case& subject, const DeviceInfo& device) {
+  return subject.platform.value_or(device.kind == DeviceKind::cpu ? Platform::cpu : Platform::gpu);
+}
+
+// What counted memory stands in for. A stated limit may reach into a card's reserve, and on the
+// CPU it may be that of a larger machine.
+Bytes counted_capacity(const Case& subject, const DeviceInfo& device) {
+  if (device.kind == DeviceKind::cpu) return max_bytes;
+  if (device.kind == DeviceKind::cuda) return device.usable_bytes;
+  return std::max(device.usable_bytes, std::min(subject.memory.limit.value_or(0), device.total_bytes));
+}
+
+Trial perform(const Case& subject, const DeviceInfo& info, Device* device, Depth depth,
+              Outline* outline = nullptr) {
+  const bool runs = depth >= Depth::run;
+  Trial trial{.basis = runs ? Basis::measured : Basis::planned,
+              .limit_bytes = subject.memory.limit.value_or(info.usable_bytes),
+              .checked = depth >= Depth::check};
+  const auto end_with = [&](Outcome outcome, const Error& error) {
+    trial.outcome = outcome;
+    trial.reason = error.what();
+    trial.checked = false;
+    trial.timing.reset();
+  };
+  CountedMemory counted(counted_capacity(subject, info));
+  try {
+    const Platform platform = platform_of(subject, info);
+    Ledger ledger(subject, platform, runs ? device->memory() : counted, trial.limit_bytes, trial);
+    Executor executor(ledger, device, depth, trial, outline);
+    take_step(subject, {info, platform}, executor);
+  } catch (const OutOfMemory& error) {
+    end_with(Outcome::out_of_memory, error);
+    trial.failed = error.failure;
+  } catch (const LibraryOutOfMemory& error) {
+    end_with(Outcome::out_of_memory, error);
+    trial.failed = Failure{{"a library's own memory", Role::workspace}, Refuser::library};
+  } catch (const Unsupported& error) {
+    end_with(Outcome::unsupported, error);
+  } catch (const WrongResult& error) {
+    end_with(Outcome::wrong_result, error);
+  }
+  return trial;
+}
+
+}  // namespace
+
+Trial run_trial(const Case& subject, Device& device, Depth depth) {
+  const DeviceInfo& info = device.info();
+  if (info.kind == DeviceKind::planned) {
+    if (subject.engine && subject.engine->kind == EnginePolicy::Kind::fastest) {
+      throw InputError("the engine policy 'fastest' needs a device that runs; {} is planned", info.id);
+    }
+    depth = std::min(depth, Depth::plan);
+  }
+  if (depth >= Depth::run && info.kind == DeviceKind::cpu &&
+      subject.memory.limit.value_or(0) > info.usable_bytes) {
+    Trial planned = perform(subject, info, &device, Depth::plan);
+    if (planned.reserved_bytes > info.usable_bytes) return planned;
+  }
+  return perform(subject, info, &device, depth);
+}
+
+Trial count_tensors(const Case& subject, const DeviceInfo& device) {
+  return perform(subject, device, nullptr, Depth::tensors);
+}
+
+Outline outline_of(const Case& subject, const DeviceInfo& device) {
+  Case endless = subject;
+  endless.memory = {.limit = max_bytes, .allocator = AllocatorKind::plain};
+  DeviceInfo boundless = device;
+  boundless.usable_bytes = max_bytes;
+  Outline outline;
+  const Trial trial = perform(endless, boundless, nullptr, Depth::tensors, &outline);
+  if (!trial.fits()) throw InputError("the case's size overflows: the most is 2^62 bytes");
+  outline.peak_bytes = trial.peak_bytes;
+  outline.tensor_bytes = trial.tensor_bytes;
+  outline.activation_bytes = trial.activation_bytes;
+  for (const PlacedLayer& layer : place_layers(subject)) {
+    outline.parameter_bytes = checked_add(outline.parameter_bytes, layer.parameter_bytes());
+  }
+  return outline;
+}
+
+}  // namespace oomlab

@@ -1,0 +1,114 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/case.hpp"
+#include "harness/memory/allocator.hpp"
+#include "harness/timing/timing.hpp"
+#include "kernels/device.hpp"
+
+namespace oomlab {
+
+enum class Role {
+  input, activation, parameter, statistics, optimizer, gradient, temporary, workspace, held,
+};
+constexpr Spelling spelling_of(Role) {
+  return {"role",
+          "input activation parameter statistics optimizer gradient temporary workspace held"};
+}
+
+using BytesByRole = std::array<Bytes, static_cast<std::size_t>(Role::held) + 1>;
+
+// How far a trial goes. Each depth includes those before it.
+enum class Depth {
+  tensors,  // no library is asked, so there is no workspace
+  fit,      // a plan that gives the verdict, by the cheapest questions; its figures are not final
+  plan,     // the engines that the framework would choose
+  run,      // on a device that runs, real memory and launches; on a planned one, the plan
+  check,    // results are held against the reference
+  measure,  // and each launch is timed
+};
+constexpr Spelling spelling_of(Depth) { return {"depth", "tensors fit plan run check measure"}; }
+
+enum class Outcome { fits, out_of_memory, unsupported, wrong_result, error };
+constexpr Spelling spelling_of(Outcome) {
+  return {"outcome", "fits out_of_memory unsupported wrong_result error"};
+}
+
+enum class Basis { planned, measured };
+constexpr Spelling spelling_of(Basis) { return {"basis", "planned measured"}; }
+
+struct Request {
+  std::string tensor;  // "conv2d/y"
+  Role role = Role::temporary;
+  Shape shape;  // as the framework would print it
+  Bytes bytes = 0;
+};
+
+struct Failure {
+  Request request;
+  Refuser refused_by = Refuser::limit;
+  Bytes in_use_bytes = 0;
+};
+
+struct Launch {
+  std::string layer;
+  std::string op;
+  Engine engine;
+  std::optional<Timing> timing;
+};
+
+struct Trial {
+  Outcome outcome = Outcome::fits;
+  std::string reason;  // unless it fits
+  Basis basis = Basis::planned;
+  std::optional<Failure> failed;
+
+  Bytes limit_bytes = 0;
+  Bytes peak_bytes = 0;  // in use, by the allocator's count
+  Bytes reserved_bytes = 0;
+  Bytes tensor_bytes = 0;  // the peak of live tensors, without workspace or rounding
+  Bytes activation_bytes = 0;
+  Bytes workspace_bytes = 0;  // the largest that a launch used
+  BytesByRole peak_by_role{};
+
+  std::vector<Launch> launches;
+  bool checked = false;  // every launch agreed with the reference
+  std::optional<Timing> timing;
+  double flops = 0;
+  Bytes traffic_bytes = 0;
+
+  bool fits() const { return outcome == Outcome::fits; }
+};
+
+// Errors of the device itself are thrown, since it may not be usable afterwards.
+Trial run_trial(const Case& subject, Device& device, Depth depth);
+
+// A trial of Depth::tensors, for which no device need be open.
+Trial count_tensors(const Case& subject, const DeviceInfo& device);
+
+// What a case's framework does when memory is endless and no engine needs workspace.
+struct Outline {
+  struct Step {
+    Request request;
+    bool releases = false;
+  };
+  struct LayerOp {
+    std::string layer;
+    Op op;
+  };
+
+  std::vector<Step> steps;
+  std::vector<LayerOp> ops;  // those that are the layers' own, as the library is given them
+  Bytes peak_bytes = 0;      // with each tensor rounded to 256 bytes
+  Bytes tensor_bytes = 0;
+  Bytes activation_bytes = 0;
+  Bytes parameter_bytes = 0;
+};
+
+Outline outline_of(const Case& subject, const DeviceInfo& device);
+
+}  // namespace oomlab
