@@ -57,10 +57,16 @@ std::vector<Engine> list_cpu_engines(const Op& op, EngineScope scope) {
   }
   if (scope == EngineScope::fallback) return {};
 
-  std::ranges::stable_sort(engines, {}, [&](const Engine& engine) { return slowness(op, engine); });
+  const auto number = [&] {
+    int rank = 0;
+    for (Engine& engine : engines) engine.rank = ++rank;
+  };
+  number();
+  std::ranges::sort(engines, {}, [&](const Engine& engine) {
+    return std::pair(slowness(op, engine), *engine.rank);
+  });
+  number();
   if (scope == EngineScope::first) engines.resize(1);
-  int rank = 0;
-  for (Engine& engine : engines) engine.rank = ++rank;
   if (scope != EngineScope::all) return engines;
 
   for (const EngineFamily& family : families) {

@@ -38,7 +38,8 @@ class RowCursor {
   }
 
   void advance() {
-    for (std::size_t axis = rank_; axis-- > 0 && ++coordinates_[axis] == axes_[axis].extent;) {
+    for (std::size_t axis = rank_; axis-- > 0;) {
+      if (++coordinates_[axis] < axes_[axis].extent) return;
       coordinates_[axis] = 0;
     }
   }
@@ -130,11 +131,36 @@ struct Square {
   }
 };
 
+// An image's three channels fill no square, but a loop with that constant stride vectorises.
+constexpr std::int64_t colours = 3;
+
+template <typename T>
+OOMLAB_EVERY_VECTOR_WIDTH void interleave_colours(const T* __restrict x, std::int64_t x_stride,
+                                                  T* __restrict y, std::int64_t pixels) {
+  for (std::int64_t pixel = 0; pixel < pixels; ++pixel) {
+    for (std::int64_t colour = 0; colour < colours; ++colour)
+      y[pixel * colours + colour] = x[colour * x_stride + pixel];
+  }
+}
+
+template <typename T>
+OOMLAB_EVERY_VECTOR_WIDTH void separate_colours(const T* __restrict x, T* __restrict y,
+                                                std::int64_t y_stride, std::int64_t pixels) {
+  for (std::int64_t pixel = 0; pixel < pixels; ++pixel) {
+    for (std::int64_t colour = 0; colour < colours; ++colour)
+      y[colour * y_stride + pixel] = x[pixel * colours + colour];
+  }
+}
+
 template <typename T>
 void transpose_tile(const T* x, std::int64_t x_stride, T* y, std::int64_t y_stride,
                     std::int64_t rows, std::int64_t columns) {
   constexpr std::int64_t side = Square<T>::side;
-  if (rows < side) {
+  if (rows == colours && y_stride == colours) {
+    interleave_colours(x, x_stride, y, columns);
+  } else if (columns == colours && x_stride == colours) {
+    separate_colours(x, y, y_stride, rows);
+  } else if (rows < side) {
     for (std::int64_t row = 0; row < rows; ++row)
       copy_strided(x + row * x_stride, 1, y + row, y_stride, columns);
   } else if (columns < side) {

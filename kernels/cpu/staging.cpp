@@ -13,7 +13,7 @@ dnnl::memory::data_type onednn_type(DType dtype) {
   return dtype == DType::f16 ? Type::f16 : Type::bf16;
 }
 
-const Shape& checked_extents(const Shape& logical) {
+Shape checked_extents(const Shape& logical) {
   for (const std::int64_t extent : logical) {
     if (extent > std::numeric_limits<int>::max()) {
       throw Unsupported("oneDNN counts along an axis in 32 bits, which {} exceeds",
