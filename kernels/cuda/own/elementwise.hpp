@@ -29,7 +29,7 @@ struct FillKernel {
   T* y;
 
   template <typename Thread>
-  OOMLAB_KERNEL_CODE void run(int /*phase*/, Thread& thread) const {
+  OOMLAB_KERNEL_CODE void run(Thread& thread) const {
     const std::int64_t first = (thread.block * thread.count + thread.index) * Chunk<T>::size;
     if (first + Chunk<T>::size > op.count) {
       for (std::int64_t at = first; at < op.count; ++at) thread.store(y + at, value(at));
@@ -59,7 +59,7 @@ struct BiasKernel {
   T* y;
 
   template <typename Thread>
-  OOMLAB_KERNEL_CODE void run(int /*phase*/, Thread& thread) const {
+  OOMLAB_KERNEL_CODE void run(Thread& thread) const {
     const std::int64_t first = (thread.block * thread.count + thread.index) * Chunk<T>::size;
     std::int64_t rest = first;
     std::int64_t position = inner.split(rest);
@@ -103,15 +103,16 @@ struct BiasGradientKernel {
   }
 
   template <typename Thread>
-  OOMLAB_KERNEL_CODE void run(int phase, Thread& thread) const {
+  OOMLAB_KERNEL_CODE void run(Thread& thread) const {
     const std::int64_t channel = thread.block * lanes + thread.index % lanes;
-    if (channel >= channels) return;
-    if (phase == 0) {
+    if (thread.enter_phase(0) && channel < channels) {
       thread.store_shared(thread.index * partial_bytes, sum_terms(channel, thread));
-    } else if (phase == 1 && thread.index < collectors) {
+    }
+    if (thread.enter_phase(1) && channel < channels && thread.index < collectors) {
       thread.store_shared(thread.index * partial_bytes,
                           sum_partials(collectors, most_threads, thread));
-    } else if (phase == 2 && thread.index < lanes) {
+    }
+    if (thread.enter_phase(2) && channel < channels && thread.index < lanes) {
       thread.store(dbias + channel, T(sum_partials(lanes, collectors, thread)));
     }
   }

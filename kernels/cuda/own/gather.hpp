@@ -34,7 +34,7 @@ struct GatherKernel {
   Unit* y;
 
   template <typename Thread>
-  OOMLAB_KERNEL_CODE void run(int /*phase*/, Thread& thread) const {
+  OOMLAB_KERNEL_CODE void run(Thread& thread) const {
     constexpr int units = GatherPlan::units_per_thread;
     Place places[units];
     OOMLAB_UNROLL

@@ -3,8 +3,9 @@
 #include <bit>
 #include <cstdint>
 
-// A kernel is a struct of arguments with a member `run(phase, thread)`, called for each of its
-// `phases` with a barrier between them. It reaches memory only through `thread`:
+// A kernel is a struct of arguments with a member `run(thread)`, which reaches memory only through
+// `thread`:
+//   enter_phase(n)                guards the work between two barriers, if it has several `phases`
 //   block, index, count           which block, which of its threads, and how many it has
 //   load(p), store(p, value)      global memory
 //   load_shared<T>(byte), store_shared(byte, value)
@@ -14,9 +15,11 @@
 #ifdef __CUDACC__
 #define OOMLAB_KERNEL_CODE __device__ __forceinline__
 #define OOMLAB_UNROLL _Pragma("unroll")
+#define OOMLAB_KEEP_LOOP _Pragma("unroll 1")
 #else
 #define OOMLAB_KERNEL_CODE inline
 #define OOMLAB_UNROLL
+#define OOMLAB_KEEP_LOOP
 #endif
 
 namespace oomlab {

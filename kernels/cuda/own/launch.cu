@@ -30,7 +30,14 @@ struct CardThread {
   __device__ void store(T* to, const T& value) const {
     Carrier<T> carried;
     memcpy(&carried, &value, sizeof(T));
-    *reinterpret_cast<Carrier<T>*>(to) = carried;
+    if constexpr (sizeof(T) == chunk_bytes) {
+      // The compiler splits some plain assignments into four stores.
+      asm volatile("st.global.v4.u32 [%0], {%1, %2, %3, %4};" ::"l"(__cvta_generic_to_global(to)),
+                   "r"(carried.x), "r"(carried.y), "r"(carried.z), "r"(carried.w)
+                   : "memory");
+    } else {
+      *to = carried;
+    }
   }
 
   template <typename T>
@@ -55,11 +62,13 @@ struct CardThread {
 #endif
   }
 
-  __device__ void finish_phase() const {
+  __device__ bool enter_phase(int phase) const {
+    if (phase == 0) return true;
 #if __CUDA_ARCH__ >= 800
     asm volatile("cp.async.wait_all;" ::: "memory");
 #endif
     __syncthreads();
+    return true;
   }
 };
 
@@ -68,11 +77,7 @@ __global__ void __launch_bounds__(Kernel::most_threads)
     run_kernel(const Kernel kernel, std::int64_t first_block) {
   CardThread thread{first_block + blockIdx.x, static_cast<int>(threadIdx.x),
                     static_cast<int>(blockDim.x)};
-#pragma unroll
-  for (int phase = 0; phase < Kernel::phases; ++phase) {
-    if (phase > 0) thread.finish_phase();
-    kernel.run(phase, thread);
-  }
+  kernel.run(thread);
 }
 
 struct StreamLauncher {

@@ -1,6 +1,7 @@
 #include "kernels/cuda/own/plans.hpp"
 
 #include <numeric>
+#include <ranges>
 
 #include "kernels/cuda/own/launch.hpp"
 
@@ -50,6 +51,7 @@ void choose_tile(TilePlan& plan, const MatrixStack& stack, const TileShape& shap
   if (plan.writes_run) {
     plan.height = static_cast<int>(plan.rows);
     plan.run_rows = SmallDivisor(plan.height);
+    plan.run_reciprocal = static_cast<int>(divide_up(1 << TilePlan::reciprocal_bits, plan.rows));
     width = other_side(plan.height);
   } else {
     plan.halo =
@@ -95,9 +97,8 @@ TilePlan plan_tiles(const MatrixStack& stack, std::int64_t count, const TileShap
                 .columns = stack.columns.extent,
                 .x_stride = stack.rows.window_stride,
                 .y_stride = stack.columns.whole_stride};
-  for (auto axis = stack.outer.rbegin(); axis != stack.outer.rend(); ++axis) {
-    plan.outer[plan.outer_rank++] = {Divisor(axis->extent), axis->window_stride,
-                                     axis->whole_stride};
+  for (const WalkAxis& axis : std::views::reverse(stack.outer)) {
+    plan.outer[plan.outer_rank++] = {Divisor(axis.extent), axis.window_stride, axis.whole_stride};
   }
   choose_tile(plan, stack, shape, size);
   const std::int64_t down = divide_up(plan.rows + plan.halo, plan.height);
@@ -136,12 +137,12 @@ GatherPlan plan_gather(Walk walk, DType dtype) {
   plan.window_offset = walk.window_offset;
   plan.writes_window = walk.writes_window;
   const WalkAxis* bounds = nullptr;
-  for (auto axis = walk.axes.rbegin(); axis != walk.axes.rend(); ++axis) {
-    if (bounds == nullptr) bounds = &*axis;
+  for (const WalkAxis& axis : std::views::reverse(walk.axes)) {
+    if (bounds == nullptr) bounds = &axis;
     plan.axes[plan.rank++] = {
-        Divisor(axis->extent), axis->whole_stride, axis->window_stride, axis->step,
-        bounds->first,         bounds->end,        axis->continues};
-    if (!axis->continues) bounds = nullptr;
+        Divisor(axis.extent), axis.whole_stride, axis.window_stride, axis.step,
+        bounds->first,        bounds->end,       axis.continues};
+    if (!axis.continues) bounds = nullptr;
   }
   constexpr int threads = GatherKernel<char>::most_threads;
   plan.grid = {divide_up(plan.count, std::int64_t{threads} * GatherPlan::units_per_thread),

@@ -36,6 +36,9 @@ struct TilePlan {
   bool writes_run = false;  // its columns follow each other in y
   SmallDivisor row_chunks;  // unless reads_run
   SmallDivisor run_rows;    // if writes_run
+  // 1 / run_rows in fixed point, rounded up: cheaper still, and exact across one chunk.
+  static constexpr int reciprocal_bits = 20;
+  int run_reciprocal = 0;
 
   // From row to row in shared memory. It equals x_stride modulo a chunk, so that a chunk that is
   // aligned in x is aligned there too, however odd the rows are.
@@ -55,11 +58,11 @@ struct TransposeKernel {
   T* y;
 
   template <typename Thread>
-  OOMLAB_KERNEL_CODE void run(int phase, Thread& thread) const {
+  OOMLAB_KERNEL_CODE void run(Thread& thread) const {
     const Tile tile = locate(thread.block);
-    if (phase == 0) {
-      fetch(tile, thread);
-    } else if (plan.writes_run) {
+    if (thread.enter_phase(0)) fetch(tile, thread);
+    if (!thread.enter_phase(1)) return;
+    if (plan.writes_run) {
       write_run(tile, thread);
     } else {
       write_columns(tile, thread);
@@ -90,6 +93,7 @@ struct TransposeKernel {
     tile.columns = at_most(plan.columns - column, plan.width.value());
     tile.x_start = (row + tile.top) * plan.x_stride + column;
     tile.y_start = column * plan.y_stride + row;
+    OOMLAB_KEEP_LOOP
     for (int axis = 0; axis < plan.outer_rank; ++axis) {
       const std::int64_t coordinate = plan.outer[axis].extent.split(block);
       tile.x_start += coordinate * plan.outer[axis].x_stride;
@@ -165,6 +169,7 @@ struct TransposeKernel {
         thread.store(reinterpret_cast<Chunk<T>*>(y + (start + row)), gathered);
         continue;
       }
+      OOMLAB_KEEP_LOOP
       for (int at = row < tile.top ? tile.top - row : 0; at < chunk && row + at < tile.bottom;
            ++at) {
         thread.store(y + (start + row + at), shared_element(byte + at * step, thread));
@@ -174,32 +179,37 @@ struct TransposeKernel {
 
   template <typename Thread>
   OOMLAB_KERNEL_CODE void write_run(const Tile& tile, Thread& thread) const {
-    const int rows = plan.run_rows.value();
-    const int length = rows * tile.columns;
+    const int length = plan.height * tile.columns;
     const int step = plan.pitch * size;
-    const int step_to_next_column = size - (rows - 1) * step;
+    const int wrap = size - plan.height * step;  // from below a column to the top of the next
     const int lead = static_cast<int>(tile.y_start & (sector - 1));
     for (int first = thread.index * chunk - lead; first < length; first += thread.count * chunk) {
-      int column = first < 0 ? 0 : first;
-      int row = plan.run_rows.split(column);
-      int byte = (tile.origin + column) * size + row * step;
-      const auto take = [&] {
-        const T element = shared_element(byte, thread);
-        const bool wraps = ++row == rows;
-        byte += wraps ? step_to_next_column : step;
-        row = wraps ? 0 : row;
-        return element;
-      };
-      if (first >= 0 && first + chunk <= length) {
-        Chunk<T> gathered;
-        OOMLAB_UNROLL
-        for (T& element : gathered.elements) element = take();
-        thread.store(reinterpret_cast<Chunk<T>*>(y + (tile.y_start + first)), gathered);
+      if (first < 0 || first + chunk > length) {
+        write_run_end(tile, first < 0 ? 0 : first, at_most(first + chunk, length), thread);
         continue;
       }
-      for (int at = first < 0 ? 0 : first; at < first + chunk && at < length; ++at) {
-        thread.store(y + (tile.y_start + at), take());
+      int column = first;
+      const int row = plan.run_rows.split(column);
+      const int byte = (tile.origin + column) * size + row * step;
+      Chunk<T> gathered;
+      OOMLAB_UNROLL
+      for (int at = 0; at < chunk; ++at) {
+        const int wraps = ((row + at) * plan.run_reciprocal) >> TilePlan::reciprocal_bits;
+        gathered.elements[at] = shared_element(byte + at * step + wraps * wrap, thread);
       }
+      thread.store(reinterpret_cast<Chunk<T>*>(y + (tile.y_start + first)), gathered);
+    }
+  }
+
+  template <typename Thread>
+  OOMLAB_KERNEL_CODE void write_run_end(const Tile& tile, int begin, int end,
+                                        Thread& thread) const {
+    OOMLAB_KEEP_LOOP
+    for (int at = begin; at < end; ++at) {
+      int column = at;
+      const int row = plan.run_rows.split(column);
+      thread.store(y + (tile.y_start + at),
+                   shared_element((tile.origin + row * plan.pitch + column) * size, thread));
     }
   }
 };

@@ -38,13 +38,16 @@ class HostLauncher {
       for (phase_ = 0; phase_ < Kernel::phases; ++phase_) {
         for (index = 0; index < count; ++index) {
           shared_reads_ = 0;
-          kernel.run(phase_, *this);
+          kernel.run(*this);
           if (index % warp_size == warp_size - 1) finish_warp();
         }
       }
     }
     return cudaSuccess;
   }
+
+  // A thread runs the whole kernel once for each phase, and does that phase's work.
+  bool enter_phase(int phase) const { return phase == phase_; }
 
   template <typename T>
   T load(const T* from) {

@@ -136,6 +136,22 @@ TEST(OwnKernels, AlignedTilesHaveNoBankConflicts) {
   }
 }
 
+TEST(OwnKernels, OtherTilesHaveFewBankConflicts) {
+  for (const DType dtype : {DType::f16, DType::f32}) {
+    for (const std::int64_t channels : {3, 49, 64, 67, 259}) {
+      for (const Shape& input : {Shape{channels, 3025}, Shape{3025, channels}}) {
+        const TransposeOp op{dtype, input, {1, 0}};
+        const SparseOperands sparse(op);
+        HostLauncher launcher(op, sparse.buffers);
+        launcher.last_blocks = 2;
+        launcher.counts_conflicts = true;
+        ASSERT_EQ(launcher.launch(), cudaSuccess);
+        EXPECT_LE(launcher.worst_bank_conflict, 5) << label(op);
+      }
+    }
+  }
+}
+
 // Runs the grid's last blocks, which lie past 2^32 elements, on data in the input's last part.
 void expect_right_far_out(const Op& op) {
   SCOPED_TRACE(label(op));
