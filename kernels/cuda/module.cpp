@@ -1,4 +1,5 @@
-#include "core/errors.hpp"
+#include "kernels/cuda/cards.hpp"
+#include "kernels/cuda/live_device.hpp"
 #include "kernels/cudnn/planned_device.hpp"
 #include "kernels/modules.hpp"
 
@@ -10,13 +11,11 @@ class Module final : public CudaModule {
   std::unique_ptr<Device> open_planned(const GpuProfile& profile) override {
     return make_planned_device(profile);
   }
-  std::unique_ptr<Device> open_live(int index, const LiveOptions&) override {
-    throw DeviceError("cuda:{} cannot be opened: this module only plans", index);
+  std::unique_ptr<Device> open_live(int index, const LiveOptions& options) override {
+    return make_live_device(index, options);
   }
-  std::vector<LocalGpu> local_gpus() override { return {}; }
-  GpuProfile capture(int index) override {
-    throw DeviceError("cuda:{} cannot be captured: this module only plans", index);
-  }
+  std::vector<LocalGpu> local_gpus() override { return list_local_gpus(); }
+  GpuProfile capture(int index) override { return capture_card(index); }
 };
 
 }  // namespace

@@ -31,9 +31,9 @@ std::vector<cudnnBackendDescriptor_t> raw_descriptors(std::span<const BackendDes
 void check_cudnn(cudnnStatus_t status, std::string_view action) {
   if (status == CUDNN_STATUS_SUCCESS) return;
   const std::string detail = take_last_cudnn_error();
-  const std::string message = fmt::format("cuDNN cannot {}: {}{}", action,
-                                          cudnnGetErrorString(status),
-                                          detail.empty() ? "" : " (" + detail + ")");
+  const std::string message =
+      fmt::format("cuDNN cannot {}: {}{}", action, cudnnGetErrorString(status),
+                  detail.empty() ? "" : " (" + detail + ")");
   if (is_allocation_failure(status) || contains(lower(detail), "out of memory")) {
     throw LibraryOutOfMemory("{}", message);
   }

@@ -1,11 +1,11 @@
 #pragma once
 
-#include <cudnn.h>
-
 #include <memory>
 #include <span>
 #include <string_view>
 #include <vector>
+
+#include <cudnn.h>
 
 #include "core/errors.hpp"
 #include "core/tensor.hpp"

@@ -1,5 +1,8 @@
 #include "kernels/cudnn/description.hpp"
 
+#include <algorithm>
+#include <array>
+
 #include "kernels/cudnn/libraries.hpp"
 
 namespace oomlab {
@@ -41,11 +44,16 @@ BackendDescriptor describe_to_cudnn(const GpuProfile& profile) {
 }
 
 std::string answer_group(const GpuProfile& profile) {
-  // Only for this release has a test shown what makes no difference.
-  if (cudnn_release() != 919) return description_json(profile);
-  if (profile.compute_capability < 90) return std::to_string(profile.compute_capability);
-  return fmt::format("{} {} {} {} {}", profile.compute_capability, profile.sm_count,
-                     profile.l2_bytes, profile.sm_clock_mhz, profile.memory_clock_mhz);
+  // Only for this release and these architectures has a test shown what makes no difference.
+  constexpr std::array tested{61, 70, 75, 80, 86, 89, 90, 100, 120};
+  if (cudnn_release() != 919 || std::ranges::count(tested, profile.compute_capability) == 0) {
+    return description_json(profile);
+  }
+  if (profile.compute_capability == 75) return fmt::format("75 with {} SMs", profile.sm_count);
+  if (profile.compute_capability == 90) {
+    return fmt::format("90 at {} and {} MHz", profile.sm_clock_mhz, profile.memory_clock_mhz);
+  }
+  return std::to_string(profile.compute_capability);
 }
 
 }  // namespace oomlab

@@ -1,10 +1,10 @@
 #include "kernels/cudnn/libraries.hpp"
 
+#include <filesystem>
+
 #include <cudnn.h>
 #include <dlfcn.h>
 #include <link.h>
-
-#include <filesystem>
 
 #include "core/errors.hpp"
 

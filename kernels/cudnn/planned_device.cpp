@@ -91,15 +91,17 @@ class PlannedDevice final : public Device {
     });
   }
 
-  // cuDNN's fallback list is a fixed set of candidates, less those that refuse the shape. Trying
-  // a small batch's survivors is several times faster than having all of them tried again.
+  // cuDNN's fallback list has general engines without knobs, which appear at every batch that they
+  // support, and tuned ones that vary with it. Trying the former again costs much less than a list.
   std::vector<Engine> resized_fallback(const ConvOp& op) {
     ConvOp pattern = op;
     pattern.input[0] = pattern_batch;
     const ConvGraph graph(op, target());
     std::vector<Engine> engines;
     for (Engine& engine : cached_engines(pattern, EngineScope::fallback)) {
-      if (const auto config = graph.try_configure(EngineChoice::parse(engine.name))) {
+      const EngineChoice choice = EngineChoice::parse(engine.name);
+      if (!choice.knobs.empty()) continue;
+      if (const auto config = graph.try_configure(choice)) {
         engine.workspace_bytes = config->workspace_bytes();
         engines.push_back(std::move(engine));
       }

@@ -1,0 +1,1 @@
+oomlab_test(cudnn USES oomlab_cudnn)
