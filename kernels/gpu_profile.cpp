@@ -98,7 +98,7 @@ const std::vector<GpuProfile>& gpu_catalogue() {
     for (const BuiltinConfig& config : builtin_configs("gpus")) {
       profiles.push_back(parse_gpu_profile(config.text, config.path));
     }
-    std::ranges::stable_sort(profiles, {}, &GpuProfile::total_bytes);
+    std::ranges::sort(profiles, {}, &GpuProfile::total_bytes);
     return profiles;
   }();
   return catalogue;
