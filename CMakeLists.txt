@@ -3,7 +3,7 @@ project(oomlab VERSION 0.1.0 LANGUAGES CXX)
 
 option(OOMLAB_CUDA "Build the CUDA module if CUDA and cuDNN are found" ON)
 option(OOMLAB_ONEDNN "Build the CPU module if oneDNN is found" ON)
-option(OOMLAB_TESTS "Define the test targets" ON)
+option(OOMLAB_TESTS "Define the test targets" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -20,7 +20,7 @@ include(cmake/Dependencies.cmake)
 include(cmake/Cuda.cmake)
 include(cmake/Targets.cmake)
 
-foreach(folder core io kernels harness)
+foreach(folder core io kernels harness repro report jobs cli)
   add_subdirectory(${folder})
 endforeach()
 

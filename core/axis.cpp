@@ -12,7 +12,8 @@ std::vector<std::int64_t> parse_axis(std::string_view text) {
       const std::optional<std::int64_t> value = to_integer(part);
       if (!value || *value < least || *value > max_dimension || parts.size() > 3) {
         throw InputError(
-            "'{}' is not a number from 1 to {} or a rising range such as 1:64, 8:512:8 or 1:1024:x2",
+            "'{}' is not a number from 1 to {} or a rising range such as 1:64, 8:512:8 or "
+            "1:1024:x2",
             item, format_count(max_dimension));
       }
       return *value;
@@ -22,7 +23,8 @@ std::vector<std::int64_t> parse_axis(std::string_view text) {
     const std::string step_text = parts.size() > 2 ? parts[2] : "1";
     const bool multiplies = step_text.starts_with('x');
     const std::int64_t step = multiplies ? number(step_text.substr(1), 2) : number(step_text, 1);
-    for (std::int64_t value = first; value <= last; value = multiplies ? value * step : value + step) {
+    for (std::int64_t value = first; value <= last;
+         value = multiplies ? value * step : value + step) {
       if (values.size() == max_axis_values) {
         throw InputError("'{}' has more than {} values; give the range a step", text,
                          format_count(max_axis_values));

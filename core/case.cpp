@@ -15,7 +15,8 @@ void check_input(const Case& subject) {
   }
   const auto check = [](std::string_view what, std::int64_t size) {
     if (size < 1 || size > max_dimension) {
-      throw InputError("{} must be between 1 and {}, not {}", what, format_count(max_dimension), size);
+      throw InputError("{} must be between 1 and {}, not {}", what, format_count(max_dimension),
+                       size);
     }
   };
   check("the batch", subject.batch);
@@ -55,7 +56,8 @@ std::string EnginePolicy::text() const { return kind == Kind::named ? name : nam
 
 std::vector<PlacedLayer> place_layers(const Case& subject) {
   if (subject.layers.empty()) throw InputError("the case has no layer");
-  const bool bare_request = std::ranges::count(subject.layers, LayerKind::request, &Layer::kind) > 0;
+  const bool bare_request =
+      std::ranges::count(subject.layers, LayerKind::request, &Layer::kind) > 0;
   if (bare_request && subject.layers.size() > 1) {
     throw InputError("a 'request' must be the case's only layer");
   }
@@ -87,7 +89,8 @@ std::string describe_layers(const Case& subject) {
   const Layer& layer = subject.layers.front();
   if (layer.kind == LayerKind::request) return "a request of " + format_size(layer.bytes);
   const std::string input = fmt::format("{}", fmt::join(subject.input, "x"));
-  if (subject.layers.size() > 1) return fmt::format("{} layers on {}", subject.layers.size(), input);
+  if (subject.layers.size() > 1)
+    return fmt::format("{} layers on {}", subject.layers.size(), input);
   std::string text = fmt::format("{} on {}", name_of(layer.kind), input);
   if (layer.kind == LayerKind::conv2d) text += describe_conv(layer);
   if (layer.kind == LayerKind::dense) text += fmt::format(", {} units", layer.units);

@@ -56,8 +56,8 @@ constexpr Spelling spelling_of(EnginePolicy::Kind) {
 }
 
 struct MemoryConditions {
-  std::optional<Bytes> limit;  // the device's usable memory if absent
-  Bytes held = 0;              // of the limit, by the rest of the program
+  std::optional<Bytes> limit;              // the device's usable memory if absent
+  Bytes held = 0;                          // of the limit, by the rest of the program
   std::optional<AllocatorKind> allocator;  // the framework's if absent
   bool allow_growth = false;
   std::optional<bool> garbage_collection;  // as the framework's version has it, if absent

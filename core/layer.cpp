@@ -33,8 +33,8 @@ void pad_to_same(ConvOp& op) {
   for (std::size_t axis = 0; axis < op.kernel.size(); ++axis) {
     const std::int64_t size = op.input[axis + 2];
     const std::int64_t last_start = (size - 1) / op.stride[axis] * op.stride[axis];
-    const std::int64_t total =
-        std::max<std::int64_t>(0, last_start + (op.kernel[axis] - 1) * op.dilation[axis] + 1 - size);
+    const std::int64_t total = std::max<std::int64_t>(
+        0, last_start + (op.kernel[axis] - 1) * op.dilation[axis] + 1 - size);
     op.pad_before[axis] = total / 2;
     op.pad_after[axis] = total - total / 2;
   }
@@ -82,8 +82,8 @@ void place_dense(const Layer& layer, PlacedLayer& placed) {
   require_given("units", layer.units != 0);
   require_range("units", layer.units);
   const std::int64_t batch = placed.input.dims[0];
-  placed.op =
-      DenseOp{Pass::forward, placed.dtype, batch, element_count(placed.input.dims) / batch, layer.units};
+  placed.op = DenseOp{Pass::forward, placed.dtype, batch, element_count(placed.input.dims) / batch,
+                      layer.units};
   placed.output.dims = {batch, layer.units};
 }
 

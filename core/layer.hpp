@@ -29,7 +29,8 @@ Padding parse_padding(std::string_view text);
 // "3", "3x5" or "3,5"
 Shape parse_dimensions(std::string_view text);
 
-// A layer as the user states it. One value in kernel, stride, dilation or padding serves every axis.
+// A layer as the user states it. One value in kernel, stride, dilation or padding serves every
+// axis.
 struct Layer {
   LayerKind kind = LayerKind::conv2d;
   std::string name;

@@ -100,7 +100,8 @@ Shape ConvOp::output() const {
 
 Shape PadOp::output() const {
   Shape result = input;
-  for (std::size_t axis = 0; axis < input.size(); ++axis) result[axis] += before[axis] + after[axis];
+  for (std::size_t axis = 0; axis < input.size(); ++axis)
+    result[axis] += before[axis] + after[axis];
   return result;
 }
 
@@ -140,20 +141,20 @@ Bytes traffic_of(const Op& op) {
 
 std::string describe(const Op& op) {
   return std::visit(
-      Overloaded{
-          [](const ConvOp& conv) { return "conv " + name_of(conv.pass); },
-          [](const DenseOp& dense) { return "dense " + name_of(dense.pass); },
-          [](const BiasOp& bias) { return "bias " + name_of(bias.pass); },
-          [](const BatchNormOp& norm) {
-            constexpr std::array phases{"inference", "training", "backward"};
-            return std::string("batch norm ") + phases.at(static_cast<std::size_t>(norm.phase));
-          },
-          [](const TransposeOp&) { return std::string("transpose"); },
-          [](const PadOp&) { return std::string("pad"); },
-          [](const SpaceToBatchOp& blocks) {
-            return std::string(blocks.inverse ? "batch to space" : "space to batch");
-          },
-          [](const FillOp&) { return std::string("fill"); }},
+      Overloaded{[](const ConvOp& conv) { return "conv " + name_of(conv.pass); },
+                 [](const DenseOp& dense) { return "dense " + name_of(dense.pass); },
+                 [](const BiasOp& bias) { return "bias " + name_of(bias.pass); },
+                 [](const BatchNormOp& norm) {
+                   constexpr std::array phases{"inference", "training", "backward"};
+                   return std::string("batch norm ") +
+                          phases.at(static_cast<std::size_t>(norm.phase));
+                 },
+                 [](const TransposeOp&) { return std::string("transpose"); },
+                 [](const PadOp&) { return std::string("pad"); },
+                 [](const SpaceToBatchOp& blocks) {
+                   return std::string(blocks.inverse ? "batch to space" : "space to batch");
+                 },
+                 [](const FillOp&) { return std::string("fill"); }},
       op);
 }
 

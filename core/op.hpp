@@ -33,9 +33,9 @@ struct ConvOp {
   auto operator<=>(const ConvOp&) const = default;
 };
 
-// Normalises each channel of N, C and zero to three spatial axes. Vectors have the accumulator's type.
-// inference: x, scale, bias, mean, variance -> y.
-// training: x, scale, bias -> y, saved_mean, saved_inverse_deviation. It is also given the running
+// Normalises each channel of N, C and zero to three spatial axes. Vectors have the accumulator's
+// type. inference: x, scale, bias, mean, variance -> y. training: x, scale, bias -> y, saved_mean,
+// saved_inverse_deviation. It is also given the running
 //   mean and variance, which it may update.
 // backward: x, dy, scale, saved_mean, saved_inverse_deviation -> dx, dscale, dbias.
 // Outside training, y may be x.
@@ -94,7 +94,8 @@ struct PadOp {
 
 // x -> y. Pads the spatial axes of `space` with zeros and deals it into blocks, as TensorFlow's
 // SpaceToBatchND does: padded position p goes to position p / block of sample
-// (p % block, flattened over the axes) * N + n. The inverse takes the batched tensor as x and crops.
+// (p % block, flattened over the axes) * N + n. The inverse takes the batched tensor as x and
+// crops.
 struct SpaceToBatchOp {
   bool inverse = false;
   DType dtype = DType::f32;
@@ -120,8 +121,20 @@ using Op =
     std::variant<ConvOp, BatchNormOp, DenseOp, BiasOp, TransposeOp, PadOp, SpaceToBatchOp, FillOp>;
 
 enum class Slot {
-  x, w, y, dx, dw, dy,
-  scale, bias, mean, variance, saved_mean, saved_inverse_deviation, dscale, dbias,
+  x,
+  w,
+  y,
+  dx,
+  dw,
+  dy,
+  scale,
+  bias,
+  mean,
+  variance,
+  saved_mean,
+  saved_inverse_deviation,
+  dscale,
+  dbias,
   reserve,    // Engine::reserve_bytes, kept from batch norm's training pass to its backward pass
   workspace,  // Engine::workspace_bytes
 };

@@ -85,7 +85,8 @@ std::string unknown_name_message(std::string_view what, std::string_view given,
 
 std::string shell_quote(std::string_view word) {
   const auto is_plain = [](unsigned char letter) {
-    return std::isalnum(letter) != 0 || contains("_-+=:,./@%", std::string(1, static_cast<char>(letter)));
+    return std::isalnum(letter) != 0 ||
+           contains("_-+=:,./@%", std::string(1, static_cast<char>(letter)));
   };
   if (!word.empty() && std::ranges::all_of(word, is_plain)) return std::string(word);
   std::string quoted = "'";

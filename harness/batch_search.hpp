@@ -15,8 +15,8 @@ using Fits = std::function<bool(std::int64_t batch)>;
 using BatchRange = std::pair<std::int64_t, std::int64_t>;
 
 struct BatchSearch {
-  std::int64_t max_batch = 0;  // 0 if none fits
-  bool is_complete = false;    // every candidate was tried
+  std::int64_t max_batch = 0;    // 0 if none fits
+  bool is_complete = false;      // every candidate was tried
   std::vector<BatchRange> gaps;  // below max_batch; all of them only if complete
   std::int64_t probes = 0;
 

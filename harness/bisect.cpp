@@ -38,10 +38,10 @@ class Bisector {
     const MemoryConditions& memory = subject_.memory;
     const Bytes room = saturating_subtract(memory.limit.value_or(device.usable_bytes), memory.held);
     const Bytes per_sample = byte_count(subject_.input, subject_.dtype);
-    const auto most = std::min<std::int64_t>(options_.max_batch, static_cast<std::int64_t>(room / per_sample));
-    return last_that_holds(most, [&](std::int64_t batch) {
-      return outline_of(at(batch), device).peak_bytes <= room;
-    });
+    const auto most =
+        std::min<std::int64_t>(options_.max_batch, static_cast<std::int64_t>(room / per_sample));
+    return last_that_holds(
+        most, [&](std::int64_t batch) { return outline_of(at(batch), device).peak_bytes <= room; });
   }
 
   void plan(const Trial& single) {
@@ -61,7 +61,8 @@ class Bisector {
     auto [entry, is_new] = runs_.try_emplace(depends_on_batch(subject_) ? batch : 1);
     if (is_new) {
       entry->second = runner_.trial(at(entry->first), Depth::run);
-      result_.basis = result_.runs++ == 0 ? entry->second.basis : std::min(result_.basis, entry->second.basis);
+      result_.basis =
+          result_.runs++ == 0 ? entry->second.basis : std::min(result_.basis, entry->second.basis);
     }
     return entry->second.fits();
   }
@@ -83,7 +84,8 @@ class Bisector {
     for (std::int64_t step = 1; fails <= options_.max_batch && runs_at(fails); step *= 2) {
       passes = std::exchange(fails, std::min(options_.max_batch + 1, fails + step));
     }
-    passes += last_that_holds(fails - passes - 1, [&](std::int64_t more) { return runs_at(passes + more); });
+    passes += last_that_holds(fails - passes - 1,
+                              [&](std::int64_t more) { return runs_at(passes + more); });
     search = {.max_batch = passes, .probes = search.probes};
   }
 

@@ -15,9 +15,9 @@ struct Bisection {
   bool exact = false;   // no larger batch fits
   bool capped = false;  // the search stopped at BisectOptions::max_batch
   Basis basis = Basis::planned;
-  int runs = 0;            // on a device that runs
-  bool plan_held = true;   // the runs agreed with the plan
-  Trial largest;           // at max_batch; or at batch 1, if none fits
+  int runs = 0;                         // on a device that runs
+  bool plan_held = true;                // the runs agreed with the plan
+  Trial largest;                        // at max_batch; or at batch 1, if none fits
   std::optional<Failure> next_failure;  // at max_batch + 1
 };
 

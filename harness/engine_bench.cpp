@@ -24,7 +24,9 @@ EngineBench::EngineBench(Device& device, Op op, Bytes limit)
 std::shared_ptr<EngineBench::Buffer> EngineBench::allocate(std::string_view what, Bytes bytes) {
   const std::optional<Block> block = allocator_.allocate(std::max<Bytes>(bytes, 1));
   if (!block) {
-    throw OutOfMemory({{std::string(what), Role::workspace, {}, bytes}, allocator_.refuser(), allocator_.in_use()});
+    throw OutOfMemory({{std::string(what), Role::workspace, {}, bytes},
+                       allocator_.refuser(),
+                       allocator_.in_use()});
   }
   device_.memory().touch(allocator_.address_of(*block), bytes);
   return std::make_shared<Buffer>(allocator_, *block);
@@ -33,7 +35,8 @@ std::shared_ptr<EngineBench::Buffer> EngineBench::allocate(std::string_view what
 void EngineBench::prepare() {
   tensors_.clear();
   for (const Operand& operand : operands_of(op_)) {
-    buffers_[operand.slot] = tensors_.emplace_back(allocate(name_of(operand.slot), operand.bytes()))->pointer();
+    buffers_[operand.slot] =
+        tensors_.emplace_back(allocate(name_of(operand.slot), operand.bytes()))->pointer();
     if (operand.is_output) continue;
     fill_on_device(device_,
                    {operand.dtype, element_count(operand.shape), tensors_.size(),
@@ -41,17 +44,20 @@ void EngineBench::prepare() {
                    buffers_[operand.slot]);
   }
   const auto* norm = std::get_if<BatchNormOp>(&op_);
-  if (norm != nullptr && norm->phase == BatchNormOp::Phase::backward) run_training_pass(*norm, buffers_);
+  if (norm != nullptr && norm->phase == BatchNormOp::Phase::backward)
+    run_training_pass(*norm, buffers_);
   if (OutputCheck::is_possible(device_, op_)) check_.emplace(device_, op_, buffers_);
   is_prepared_ = true;
 }
 
-// The backward pass reads statistics and a reserve that belong to its x. Its outputs lend their room.
+// The backward pass reads statistics and a reserve that belong to its x. Its outputs lend their
+// room.
 void EngineBench::run_training_pass(BatchNormOp op, Buffers buffers) {
   op.phase = BatchNormOp::Phase::training;
   const Engine engine = device_.engines(op, EngineScope::first).front();
   const auto workspace = allocate("workspace", engine.workspace_bytes);
-  buffers_[Slot::reserve] = tensors_.emplace_back(allocate("reserve", engine.reserve_bytes))->pointer();
+  buffers_[Slot::reserve] =
+      tensors_.emplace_back(allocate("reserve", engine.reserve_bytes))->pointer();
   buffers[Slot::reserve] = buffers_[Slot::reserve];
   buffers[Slot::workspace] = workspace->pointer();
   buffers[Slot::y] = buffers[Slot::dx];
@@ -66,7 +72,8 @@ EngineResult EngineBench::run(const Engine& engine, Depth depth) {
   if (!is_prepared_) prepare();
   Buffers buffers = buffers_;
   const auto workspace = allocate("workspace", engine.workspace_bytes);
-  const auto reserve = allocate("reserve", buffers[Slot::reserve] == nullptr ? engine.reserve_bytes : 0);
+  const auto reserve =
+      allocate("reserve", buffers[Slot::reserve] == nullptr ? engine.reserve_bytes : 0);
   if (engine.workspace_bytes != 0) buffers[Slot::workspace] = workspace->pointer();
   if (buffers[Slot::reserve] == nullptr) buffers[Slot::reserve] = reserve->pointer();
   if (check_) check_->spoil_outputs();

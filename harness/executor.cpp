@@ -78,7 +78,8 @@ void Executor::launch(const Op& op, const Engine& engine, const Bindings& bindin
   if (timing) trial_.timing = trial_.timing.value_or(Timing{}) += *timing;
 }
 
-std::optional<Timing> Executor::execute(const Op& op, const Engine& engine, const Bindings& bindings) {
+std::optional<Timing> Executor::execute(const Op& op, const Engine& engine,
+                                        const Bindings& bindings) {
   const Buffers buffers = buffers_of(bindings);
   std::optional<OutputCheck> check;
   if (depth_ >= Depth::check && OutputCheck::is_possible(*device_, op)) {

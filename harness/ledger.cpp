@@ -25,7 +25,8 @@ OutOfMemory::OutOfMemory(Failure what)
 Ledger::Ledger(const Case& subject, Platform platform, Memory& memory, Bytes limit, Trial& trial)
     : memory_(memory), trial_(trial) {
   const MemoryConditions& conditions = subject.memory;
-  const bool framework_pools = subject.framework != FrameworkKind::none && platform == Platform::gpu;
+  const bool framework_pools =
+      subject.framework != FrameworkKind::none && platform == Platform::gpu;
   const AllocatorKind kind =
       conditions.allocator.value_or(framework_pools ? AllocatorKind::bfc : AllocatorKind::plain);
   if (conditions.heap) {

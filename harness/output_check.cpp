@@ -9,12 +9,14 @@ namespace {
 // An op's inputs or outputs where the host can read them.
 class HostView {
  public:
-  HostView(Device& device, const Op& op, const Buffers& on_device, bool outputs) : buffers(on_device) {
+  HostView(Device& device, const Op& op, const Buffers& on_device, bool outputs)
+      : buffers(on_device) {
     device.synchronize();
     if (device.info().kind == DeviceKind::cpu) return;
     for (const Operand& operand : operands_of(op)) {
       if (operand.is_output != outputs) continue;
-      void* copy = copies_.emplace_back(std::make_unique_for_overwrite<char[]>(operand.bytes())).get();
+      void* copy =
+          copies_.emplace_back(std::make_unique_for_overwrite<char[]>(operand.bytes())).get();
       device.copy_to_host(copy, on_device[operand.slot], operand.bytes());
       buffers[operand.slot] = copy;
     }

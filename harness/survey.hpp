@@ -23,7 +23,8 @@ struct OpSurvey {
 using SurveyProgress = std::function<void(std::size_t done, std::size_t total)>;
 
 // The engines of each op of the case's step, checked and timed if the device runs.
-std::vector<OpSurvey> survey_engines(const Case& subject, Runner& runner, const SurveyProgress& progress);
+std::vector<OpSurvey> survey_engines(const Case& subject, Runner& runner,
+                                     const SurveyProgress& progress);
 
 Pass pass_of(const Op& op);
 

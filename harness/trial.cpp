@@ -16,7 +16,8 @@ Platform platform_of(const Case& subject, const DeviceInfo& device) {
 Bytes counted_capacity(const Case& subject, const DeviceInfo& device) {
   if (device.kind == DeviceKind::cpu) return max_bytes;
   if (device.kind == DeviceKind::cuda) return device.usable_bytes;
-  return std::max(device.usable_bytes, std::min(subject.memory.limit.value_or(0), device.total_bytes));
+  return std::max(device.usable_bytes,
+                  std::min(subject.memory.limit.value_or(0), device.total_bytes));
 }
 
 Trial perform(const Case& subject, const DeviceInfo& info, Device* device, Depth depth,
@@ -57,7 +58,8 @@ Trial run_trial(const Case& subject, Device& device, Depth depth) {
   const DeviceInfo& info = device.info();
   if (info.kind == DeviceKind::planned) {
     if (subject.engine && subject.engine->kind == EnginePolicy::Kind::fastest) {
-      throw InputError("the engine policy 'fastest' needs a device that runs; {} is planned", info.id);
+      throw InputError("the engine policy 'fastest' needs a device that runs; {} is planned",
+                       info.id);
     }
     depth = std::min(depth, Depth::plan);
   }

@@ -13,7 +13,15 @@
 namespace oomlab {
 
 enum class Role {
-  input, activation, parameter, statistics, optimizer, gradient, temporary, workspace, held,
+  input,
+  activation,
+  parameter,
+  statistics,
+  optimizer,
+  gradient,
+  temporary,
+  workspace,
+  held,
 };
 constexpr Spelling spelling_of(Role) {
   return {"role",

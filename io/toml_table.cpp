@@ -47,8 +47,8 @@ void TomlTable::require_schema(std::int64_t newest) const {
   const std::optional<std::int64_t> schema = integer("schema", 1);
   if (!schema) fail("schema", fmt::format("the file must begin with `schema = {}`", newest));
   if (*schema > newest) {
-    fail("schema", fmt::format("schema {} needs a newer oomlab; this one reads schema {}", *schema,
-                               newest));
+    fail("schema",
+         fmt::format("schema {} needs a newer oomlab; this one reads schema {}", *schema, newest));
   }
 }
 

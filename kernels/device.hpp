@@ -20,8 +20,8 @@ struct DeviceInfo {
   DeviceKind kind = DeviceKind::planned;
   int compute_capability = 0;  // 86 for 8.6; 0 on the CPU
   Bytes total_bytes = 0;
-  Bytes usable_bytes = 0;  // what a case may take: the default limit
-  std::string caveat;      // why this device's figures need care, if they do
+  Bytes usable_bytes = 0;                    // what a case may take: the default limit
+  std::string caveat;                        // why this device's figures need care, if they do
   std::map<std::string, std::string> facts;  // versions, library paths, threads: for the context
 };
 

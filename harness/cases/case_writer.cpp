@@ -128,7 +128,8 @@ class CaseWriter {
       if (index > 0) text_ += index % chunks_per_line == 0 ? ",\n  " : ", ";
       text_ += fmt::format("{}{}", chunk.in_use ? "" : "-", chunk.size);
       if (!chunk.tensor.empty()) {
-        tensors.push_back(fmt::format("{{ name = {}, chunk = {} }}", toml_quote(chunk.tensor), index));
+        tensors.push_back(
+            fmt::format("{{ name = {}, chunk = {} }}", toml_quote(chunk.tensor), index));
       }
     }
     text_ += "]\n";

@@ -14,7 +14,8 @@ class EngineChoice {
       : executor_(executor), rules_(rules), op_(op), bindings_(std::move(bindings)) {}
 
   void run() {
-    const PolicyKind kind = executor_.depth() == Depth::tensors ? PolicyKind::first : rules_.policy.kind;
+    const PolicyKind kind =
+        executor_.depth() == Depth::tensors ? PolicyKind::first : rules_.policy.kind;
     if (kind == PolicyKind::fit || kind == PolicyKind::fastest) {
       run_one_that_fits(kind == PolicyKind::fastest);
     } else if (kind == PolicyKind::first) {
@@ -41,7 +42,8 @@ class EngineChoice {
 
   std::vector<Engine> named() {
     std::vector<Engine> engines = listed(EngineScope::all);
-    std::erase_if(engines, [&](const Engine& engine) { return !names_engine(rules_.policy.name, engine); });
+    std::erase_if(engines,
+                  [&](const Engine& engine) { return !names_engine(rules_.policy.name, engine); });
     if (engines.empty()) {
       throw Unsupported("no engine {} is listed for {}; `oomlab algos` lists those that are",
                         rules_.policy.name, describe(op_));
@@ -83,14 +85,16 @@ class EngineChoice {
   void launch_or_refuse(const std::vector<Engine>& engines) {
     if (launch_first(engines)) return;
     if (!last_refusal_.empty()) throw Unsupported("{}", last_refusal_);
-    throw Unsupported("every engine for {} needs more workspace than the limit of {}", describe(op_),
-                      format_size(rules_.workspace_limit));
+    throw Unsupported("every engine for {} needs more workspace than the limit of {}",
+                      describe(op_), format_size(rules_.workspace_limit));
   }
 
   bool launch_first_that_fits(const std::vector<Engine>& engines) {
     return std::ranges::any_of(engines, [&](const Engine& engine) {
-      const auto workspace = executor_.try_allocate("workspace", Role::workspace, engine.workspace_bytes);
-      return workspace && attempt(engine, [&] { executor_.launch(op_, engine, with_workspace(*workspace)); });
+      const auto workspace =
+          executor_.try_allocate("workspace", Role::workspace, engine.workspace_bytes);
+      return workspace &&
+             attempt(engine, [&] { executor_.launch(op_, engine, with_workspace(*workspace)); });
     });
   }
 
@@ -115,12 +119,14 @@ class EngineChoice {
         "tuning_output", Role::workspace, guards == 0 ? 0 : checked_add(output_bytes, guards));
     std::vector<std::pair<double, Engine>> times;
     for (const Engine& engine : listed(EngineScope::offered)) {
-      const Bytes bytes = engine.workspace_bytes == 0 ? 0 : checked_add(engine.workspace_bytes, guards);
+      const Bytes bytes =
+          engine.workspace_bytes == 0 ? 0 : checked_add(engine.workspace_bytes, guards);
       const auto workspace = executor_.try_allocate("tuning_workspace", Role::workspace, bytes);
       if (!workspace) continue;
       attempt(engine, [&] {
         times.emplace_back(
-            executor_.runs() ? executor_.time_aside(op_, engine, with_workspace(*workspace)) : 0, engine);
+            executor_.runs() ? executor_.time_aside(op_, engine, with_workspace(*workspace)) : 0,
+            engine);
       });
     }
     std::ranges::stable_sort(times, {}, &std::pair<double, Engine>::first);

@@ -37,7 +37,8 @@ Framework::Framework(const Case& subject, const Target& target, Executor& execut
       rules_{subject.engine.value_or(EnginePolicy{}), subject.workspace_limit.value_or(max_bytes)},
       conv_rules_(rules_) {
   // Among several layers, an engine's name means the convolutions'.
-  if (rules_.policy.kind == EnginePolicy::Kind::named && subject.layers.size() > 1) rules_.policy = {};
+  if (rules_.policy.kind == EnginePolicy::Kind::named && subject.layers.size() > 1)
+    rules_.policy = {};
 }
 
 std::vector<ParameterSpec> Framework::parameters_of(const PlacedLayer& layer) const {
@@ -66,7 +67,8 @@ void Framework::run_helper(const Op& op, Bindings bindings) {
 
 void Framework::run_layer_op(const Op& op, Bindings bindings) {
   executor_.mark_layer_op(op);
-  run_op(executor_, std::holds_alternative<ConvOp>(op) ? conv_rules_ : rules_, op, std::move(bindings));
+  run_op(executor_, std::holds_alternative<ConvOp>(op) ? conv_rules_ : rules_, op,
+         std::move(bindings));
 }
 
 Tensor Framework::create(std::string_view name, const ParameterSpec& spec, Role role, float low,
@@ -79,15 +81,18 @@ Tensor Framework::create(std::string_view name, const ParameterSpec& spec, Role 
 void Framework::initialise(LayerState& state) {
   for (const ParameterSpec& spec : parameters_of(*state.layer)) {
     state.parameters.push_back(create(spec.name, spec, spec.role, spec.low, spec.high));
-    for (int slot = 1; spec.role == Role::parameter && slot <= slot_count(subject_.optimizer); ++slot) {
-      state.slots.push_back(create(fmt::format("{}_slot{}", spec.name, slot), spec, Role::optimizer, 0, 0));
+    for (int slot = 1; spec.role == Role::parameter && slot <= slot_count(subject_.optimizer);
+         ++slot) {
+      state.slots.push_back(
+          create(fmt::format("{}_slot{}", spec.name, slot), spec, Role::optimizer, 0, 0));
     }
   }
 }
 
 Tensor Framework::conv_forward(LayerState& state) {
   const ConvOp op = conv_pass(state, Pass::forward);
-  Tensor y = executor_.allocate("y", Role::activation, stored_shape(op.output(), op.layout), op.dtype);
+  Tensor y =
+      executor_.allocate("y", Role::activation, stored_shape(op.output(), op.layout), op.dtype);
   run_layer_op(op, {{Slot::x, state.x}, {Slot::w, state.parameters[0]}, {Slot::y, y}});
   return y;
 }
@@ -173,11 +178,14 @@ Tensor Framework::dense(LayerState& state, Pass pass, const Tensor& dy) {
   const Operand output = operands_of(op).back();
   const Role role = pass == Pass::forward ? Role::activation : Role::gradient;
   Tensor result = executor_.allocate(name_of(output.slot), role, output.shape, op.dtype);
-  run_layer_op(op, {{Slot::x, state.x}, {Slot::w, state.parameters[0]}, {Slot::dy, dy}, {output.slot, result}});
+  run_layer_op(
+      op,
+      {{Slot::x, state.x}, {Slot::w, state.parameters[0]}, {Slot::dy, dy}, {output.slot, result}});
   return result;
 }
 
-Tensor Framework::transpose(std::string_view name, Role role, const TransposeOp& op, const Tensor& x) {
+Tensor Framework::transpose(std::string_view name, Role role, const TransposeOp& op,
+                            const Tensor& x) {
   Tensor y = executor_.allocate(name, role, op.output(), op.dtype);
   run_layer_op(op, {{Slot::x, x}, {Slot::y, y}});
   return y;

@@ -51,13 +51,16 @@ class Framework {
   virtual Tensor batch_norm_backward(LayerState& state, const Tensor& dy);
 
   Tensor dense(LayerState& state, Pass pass, const Tensor& dy);
-  virtual Tensor transpose(std::string_view name, Role role, const TransposeOp& op, const Tensor& x);
+  virtual Tensor transpose(std::string_view name, Role role, const TransposeOp& op,
+                           const Tensor& x);
 
   void add_bias(const LayerState& state, const Tensor& y);
   Tensor bias_gradient(const LayerState& state, const Tensor& dy);
 
  protected:
-  virtual Shape filter_shape(const ConvOp& op) const { return stored_shape(op.filter(), op.layout); }
+  virtual Shape filter_shape(const ConvOp& op) const {
+    return stored_shape(op.filter(), op.layout);
+  }
 
   // A copy or other helper op, with the device's first engine.
   void run_helper(const Op& op, Bindings bindings);

@@ -5,7 +5,8 @@
 namespace oomlab {
 namespace {
 
-std::unique_ptr<Framework> make_framework(const Case& subject, const Target& target, Executor& executor) {
+std::unique_ptr<Framework> make_framework(const Case& subject, const Target& target,
+                                          Executor& executor) {
   if (subject.framework == FrameworkKind::none) {
     return std::make_unique<Framework>(subject, target, executor);
   }
@@ -74,7 +75,8 @@ class Step {
   void provide_parameters(LayerState& state) {
     const int slots = subject_.mode == Mode::train ? slot_count(subject_.optimizer) : 0;
     for (const ParameterSpec& spec : framework_->parameters_of(*state.layer)) {
-      state.parameters.push_back(provide(spec.name, spec.role, spec.shape, spec.dtype, spec.low, spec.high));
+      state.parameters.push_back(
+          provide(spec.name, spec.role, spec.shape, spec.dtype, spec.low, spec.high));
       for (int slot = 1; spec.role == Role::parameter && slot <= slots; ++slot) {
         state.slots.push_back(provide(fmt::format("{}_slot{}", spec.name, slot), Role::optimizer,
                                       spec.shape, spec.dtype, 0, 0));
@@ -104,14 +106,15 @@ class Step {
       case LayerKind::dense:
         return framework_->dense(state, Pass::forward, nullptr);
       default:
-        return framework_->transpose("y", Role::activation, std::get<TransposeOp>(state.layer->op), state.x);
+        return framework_->transpose("y", Role::activation, std::get<TransposeOp>(state.layer->op),
+                                     state.x);
     }
   }
 
   void backward_alone(LayerState& state, Pass pass) {
     const LayerKind kind = state.layer->kind;
-    const bool reads_input =
-        kind == LayerKind::batch_norm || (kind != LayerKind::transpose && pass != Pass::backward_data);
+    const bool reads_input = kind == LayerKind::batch_norm ||
+                             (kind != LayerKind::transpose && pass != Pass::backward_data);
     if (reads_input) state.x = provide_input(*state.layer);
     backward_layer(state, provide_output_gradient(*state.layer), pass);
   }
@@ -123,9 +126,10 @@ class Step {
       executor_.enter(*state->layer);
       const bool is_first = state + 1 == states_.rend();
       // A network's input needs no gradient. A layer alone stands for one inside a network.
-      const Pass wanted = pass == Pass::backward && is_first && states_.size() > 1 ? Pass::backward_filter
-                          : pass == Pass::backward_filter && !is_first             ? Pass::backward
-                                                                                   : pass;
+      const Pass wanted = pass == Pass::backward && is_first && states_.size() > 1
+                              ? Pass::backward_filter
+                          : pass == Pass::backward_filter && !is_first ? Pass::backward
+                                                                       : pass;
       flowing = backward_layer(*state, flowing, wanted);
       state->x.reset();
       state->saved.clear();

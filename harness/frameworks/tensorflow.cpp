@@ -22,7 +22,8 @@ void TensorFlow::initialise(LayerState& state) {
   std::vector<Tensor> initial_values;
   for (const ParameterSpec& spec : parameters_of(*state.layer)) {
     if (spec.role == Role::parameter && slot_count(subject().optimizer) > 0) {
-      initial_values.push_back(create(fmt::format("{}_zeros", spec.name), spec, Role::temporary, 0, 0));
+      initial_values.push_back(
+          create(fmt::format("{}_zeros", spec.name), spec, Role::temporary, 0, 0));
     }
     initial_values.push_back(
         create(fmt::format("{}_initial", spec.name), spec, Role::temporary, spec.low, spec.high));
@@ -36,8 +37,9 @@ Tensor TensorFlow::temporary(std::string_view name, const Shape& dims, Layout la
 }
 
 void TensorFlow::convert(const Tensor& from, const Activation& as, const Tensor& to) {
-  run_helper(TransposeOp{from->dtype, as.stored(), permutation_to(other(as.layout), as.dims.size())},
-             {{Slot::x, from}, {Slot::y, to}});
+  run_helper(
+      TransposeOp{from->dtype, as.stored(), permutation_to(other(as.layout), as.dims.size())},
+      {{Slot::x, from}, {Slot::y, to}});
 }
 
 Tensor TensorFlow::in_layout(std::string_view name, const Tensor& tensor, const Activation& as,
@@ -51,7 +53,8 @@ Tensor TensorFlow::in_layout(std::string_view name, const Tensor& tensor, const 
 Layout TensorFlow::norm_layout(const BatchNormOp& op) const {
   if (!on_gpu() || op.layout == Layout::nchw || op.input.size() == 2) return op.layout;
   const bool has_nhwc_kernel = op.phase == BatchNormOp::Phase::inference || size_of(op.dtype) == 2;
-  return subject().compute_layout.value_or(!is_old() && has_nhwc_kernel ? Layout::nhwc : Layout::nchw);
+  return subject().compute_layout.value_or(!is_old() && has_nhwc_kernel ? Layout::nhwc
+                                                                        : Layout::nchw);
 }
 
 Tensor TensorFlow::batch_norm_forward(LayerState& state, bool training) {
@@ -59,10 +62,12 @@ Tensor TensorFlow::batch_norm_forward(LayerState& state, bool training) {
       norm_phase(state, training ? BatchNormOp::Phase::training : BatchNormOp::Phase::inference);
   const Activation& stated = state.layer->input;
   // With no gradient to keep x for, y takes over its buffer.
-  Tensor y = training ? executor().allocate("y", Role::activation, stated.stored(), op.dtype) : state.x;
+  Tensor y =
+      training ? executor().allocate("y", Role::activation, stated.stored(), op.dtype) : state.x;
   op.layout = norm_layout(op);
   const Tensor x = in_layout("x", state.x, stated, op.layout);
-  const Tensor result = op.layout == stated.layout ? y : temporary("y", op.input, op.layout, op.dtype);
+  const Tensor result =
+      op.layout == stated.layout ? y : temporary("y", op.input, op.layout, op.dtype);
   const Tensor batch_statistics = executor().allocate("batch_statistics", Role::temporary,
                                                       {3, op.input[1]}, accumulator_of(op.dtype));
   run_batch_norm(state, op, x, result);
@@ -78,13 +83,15 @@ Tensor TensorFlow::batch_norm_backward(LayerState& state, const Tensor& dy) {
   op.layout = norm_layout(op);
   const Tensor converted_dy = in_layout("dy", dy, stated, op.layout);
   const Tensor x = in_layout("x", state.x, stated, op.layout);
-  const Tensor result = op.layout == stated.layout ? dx : temporary("dx", op.input, op.layout, op.dtype);
+  const Tensor result =
+      op.layout == stated.layout ? dx : temporary("dx", op.input, op.layout, op.dtype);
   run_batch_norm_backward(state, op, x, converted_dy, result);
   if (result != dx) convert(result, {op.input, op.layout}, dx);
   return dx;
 }
 
-Tensor TensorFlow::transpose(std::string_view name, Role role, const TransposeOp& op, const Tensor& x) {
+Tensor TensorFlow::transpose(std::string_view name, Role role, const TransposeOp& op,
+                             const Tensor& x) {
   Shape moved = op.perm;
   std::erase_if(moved, [&](std::int64_t axis) { return op.input[axis] == 1; });
   if (std::ranges::is_sorted(moved)) return x;

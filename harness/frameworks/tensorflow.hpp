@@ -4,7 +4,8 @@
 
 namespace oomlab {
 
-// TensorFlow's habits. An op allocates its outputs first, and its temporaries live until it returns.
+// TensorFlow's habits. An op allocates its outputs first, and its temporaries live until it
+// returns.
 class TensorFlow final : public Framework {
  public:
   TensorFlow(const Case& subject, const Target& target, Executor& executor);
@@ -12,7 +13,8 @@ class TensorFlow final : public Framework {
   void initialise(LayerState& state) override;
   Tensor batch_norm_forward(LayerState& state, bool training) override;
   Tensor batch_norm_backward(LayerState& state, const Tensor& dy) override;
-  Tensor transpose(std::string_view name, Role role, const TransposeOp& op, const Tensor& x) override;
+  Tensor transpose(std::string_view name, Role role, const TransposeOp& op,
+                   const Tensor& x) override;
 
   Tensor conv_forward(LayerState& state) override;
   Tensor conv_backward_data(LayerState& state, const Tensor& dy) override;
@@ -25,7 +27,8 @@ class TensorFlow final : public Framework {
   // A temporary in `layout`, named for it.
   Tensor temporary(std::string_view name, const Shape& dims, Layout layout, DType dtype);
   // The tensor itself if it is stored that way already, else a converted temporary.
-  Tensor in_layout(std::string_view name, const Tensor& tensor, const Activation& as, Layout layout);
+  Tensor in_layout(std::string_view name, const Tensor& tensor, const Activation& as,
+                   Layout layout);
   void convert(const Tensor& from, const Activation& as, const Tensor& to);
   Layout norm_layout(const BatchNormOp& op) const;
 
@@ -35,11 +38,13 @@ class TensorFlow final : public Framework {
   Tensor reblock(std::string_view name, Role role, const SpaceToBatchOp& op, const Tensor& x);
   ConvOp batched_op(LayerState& state, const ConvOp& op);
   Tensor padded_input(const ConvOp& op, const Tensor& x);
-  Tensor conv_operand(std::string_view name, const Tensor& tensor, const Activation& as, Layout layout);
+  Tensor conv_operand(std::string_view name, const Tensor& tensor, const Activation& as,
+                      Layout layout);
   Tensor converted_filter(const ConvOp& computed, const Tensor& w);
   bool run_without_copies(const ConvOp& op, const Bindings& bindings);
   Tensor forward_kernel(const ConvOp& op, const Tensor& x, const Tensor& w, std::string_view name);
-  Tensor backward_data_kernel(const ConvOp& op, const Tensor& dy, const Tensor& w, std::string_view name);
+  Tensor backward_data_kernel(const ConvOp& op, const Tensor& dy, const Tensor& w,
+                              std::string_view name);
 };
 
 }  // namespace oomlab

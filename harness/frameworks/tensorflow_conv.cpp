@@ -37,7 +37,8 @@ ConvOp as_computed(ConvOp op, Layout layout) {
 
 // Dilation r as a plain convolution of r x r interleaved images, each padded up to a multiple of r.
 SpaceToBatchOp input_blocks(const ConvOp& op, bool inverse) {
-  SpaceToBatchOp blocks{inverse, op.dtype, op.layout, op.input, op.dilation, op.pad_before, op.pad_after};
+  SpaceToBatchOp blocks{inverse,     op.dtype,      op.layout,   op.input,
+                        op.dilation, op.pad_before, op.pad_after};
   for (std::size_t axis = 0; axis < op.kernel.size(); ++axis) {
     const std::int64_t padded = op.input[axis + 2] + op.pad_before[axis] + op.pad_after[axis];
     blocks.after[axis] += (op.dilation[axis] - padded % op.dilation[axis]) % op.dilation[axis];
@@ -76,14 +77,15 @@ std::optional<DenseOp> as_matrix_product(const ConvOp& op) {
 }  // namespace
 
 Shape TensorFlow::filter_shape(const ConvOp& op) const {
-  return permuted(op.filter(), inverse_permutation(filter_permutation(op.kernel.size(), Layout::nchw)));
+  return permuted(op.filter(),
+                  inverse_permutation(filter_permutation(op.kernel.size(), Layout::nchw)));
 }
 
 Layout TensorFlow::conv_layout(const ConvOp& op) const {
   if (op.layout == Layout::nchw) return Layout::nchw;
   const int least_capability = op.dtype == DType::f16 ? 70 : 80;
-  const bool has_tensor_cores = !is_old() && op.dtype != DType::f64 &&
-                                target().device.compute_capability >= least_capability;
+  const bool has_tensor_cores =
+      !is_old() && op.dtype != DType::f64 && target().device.compute_capability >= least_capability;
   return subject().compute_layout.value_or(has_tensor_cores ? Layout::nhwc : Layout::nchw);
 }
 
@@ -91,7 +93,8 @@ bool TensorFlow::deals_into_blocks(const ConvOp& op) const {
   return is_old() && !all_are(op.dilation, 1) && all_are(op.stride, 1);
 }
 
-Tensor TensorFlow::reblock(std::string_view name, Role role, const SpaceToBatchOp& op, const Tensor& x) {
+Tensor TensorFlow::reblock(std::string_view name, Role role, const SpaceToBatchOp& op,
+                           const Tensor& x) {
   Tensor y = executor().allocate(name, role, operands_of(op).back().shape, op.dtype);
   run_helper(op, {{Slot::x, x}, {Slot::y, y}});
   return y;
@@ -142,10 +145,12 @@ bool TensorFlow::run_without_copies(const ConvOp& op, const Bindings& bindings) 
 
 Tensor TensorFlow::forward_kernel(const ConvOp& op, const Tensor& x, const Tensor& w,
                                   std::string_view name) {
-  Tensor y = executor().allocate(name, Role::activation, stored_shape(op.output(), op.layout), op.dtype);
+  Tensor y =
+      executor().allocate(name, Role::activation, stored_shape(op.output(), op.layout), op.dtype);
   if (run_without_copies(op, {{Slot::x, x}, {Slot::w, w}, {Slot::y, y}})) return y;
   const ConvOp computed = as_computed(op, conv_layout(op));
-  const Tensor input = conv_operand("x", padded_input(op, x), {computed.input, op.layout}, computed.layout);
+  const Tensor input =
+      conv_operand("x", padded_input(op, x), {computed.input, op.layout}, computed.layout);
   const Tensor filter = converted_filter(computed, w);
   const bool converts = computed.layout != op.layout;
   Tensor result = converts || is_old() ? temporary("y", op.output(), computed.layout, op.dtype) : y;
@@ -157,7 +162,8 @@ Tensor TensorFlow::forward_kernel(const ConvOp& op, const Tensor& x, const Tenso
 
 Tensor TensorFlow::backward_data_kernel(const ConvOp& op, const Tensor& dy, const Tensor& w,
                                         std::string_view name) {
-  Tensor dx = executor().allocate(name, Role::gradient, stored_shape(op.input, op.layout), op.dtype);
+  Tensor dx =
+      executor().allocate(name, Role::gradient, stored_shape(op.input, op.layout), op.dtype);
   if (run_without_copies(op, {{Slot::dy, dy}, {Slot::w, w}, {Slot::dx, dx}})) return dx;
   const ConvOp computed = as_computed(op, conv_layout(op));
   const Tensor filter = converted_filter(computed, w);
@@ -209,9 +215,10 @@ Tensor TensorFlow::conv_backward_filter(LayerState& state, const Tensor& stated_
   const Tensor gradient = conv_operand("dy", dy, {op.output(), op.layout}, computed.layout);
   const Tensor input = conv_operand("x", padded, {computed.input, op.layout}, computed.layout);
   run_layer_op(computed, {{Slot::x, input}, {Slot::dy, gradient}, {Slot::dw, result}});
-  run_helper(TransposeOp{op.dtype, result->request.shape,
-                         inverse_permutation(filter_permutation(op.kernel.size(), computed.layout))},
-             {{Slot::x, result}, {Slot::y, dw}});
+  run_helper(
+      TransposeOp{op.dtype, result->request.shape,
+                  inverse_permutation(filter_permutation(op.kernel.size(), computed.layout))},
+      {{Slot::x, result}, {Slot::y, dw}});
   return dw;
 }
 

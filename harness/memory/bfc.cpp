@@ -9,7 +9,8 @@ BfcAllocator::BfcAllocator(Memory& memory, Bytes limit, const BfcOptions& option
       options_(options),
       next_region_bytes_(std::max(
           tensor_alignment,
-          round_down(options.allow_growth ? std::min(limit, options.first_region_bytes) : limit))) {}
+          round_down(options.allow_growth ? std::min(limit, options.first_region_bytes) : limit))) {
+}
 
 std::optional<std::vector<std::pair<std::string, Block>>> BfcAllocator::restore(const Heap& heap) {
   std::vector<std::pair<std::string, Block>> used;

@@ -33,9 +33,10 @@ Block ChunkPool::take(const Block& chunk, Bytes size) {
   free_.erase(chunk);
   if (size < chunk.size) {
     const std::uint32_t after = chunks_[chunk.handle].next;
-    const std::uint32_t rest = add_chunk({.block = {chunk.region, chunk.offset + size, chunk.size - size},
-                                          .previous = chunk.handle,
-                                          .next = after});
+    const std::uint32_t rest =
+        add_chunk({.block = {chunk.region, chunk.offset + size, chunk.size - size},
+                   .previous = chunk.handle,
+                   .next = after});
     if (after != none) chunks_[after].previous = rest;
     chunks_[chunk.handle].next = rest;
   }

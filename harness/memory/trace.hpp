@@ -39,13 +39,14 @@ struct Trace {
 // Throws InputError with `path` and the line.
 Trace parse_trace(std::string_view text, const std::string& path);
 std::string trace_csv(const Trace& trace);
+void set_limit(Trace& trace, Bytes limit);
 
 struct Replay {
   Trace trace;  // with every placement computed
   Bytes peak_bytes = 0;
   Bytes reserved_bytes = 0;
   std::size_t failures = 0;
-  std::size_t compared = 0;             // rows whose result the input stated
+  std::size_t compared = 0;              // rows whose result the input stated
   std::vector<std::size_t> differences;  // the lines of those that came out otherwise
 };
 

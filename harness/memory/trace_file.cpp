@@ -11,7 +11,8 @@ constexpr std::string_view trace_header = "event,id,bytes,region,offset,allocate
 Bytes trace_number(std::string_view what, std::string_view text) {
   const std::optional<std::int64_t> value = to_integer(text);
   if (!value || *value < 0 || static_cast<Bytes>(*value) > max_bytes) {
-    throw InputError("{} must be a whole number in plain digits, at most 2^62, not '{}'", what, text);
+    throw InputError("{} must be a whole number in plain digits, at most 2^62, not '{}'", what,
+                     text);
   }
   return static_cast<Bytes>(*value);
 }
@@ -25,8 +26,9 @@ std::vector<std::string> trace_cells(std::string_view line, char separator) {
 }
 
 void read_settings(std::string_view comment, TraceSettings& settings) {
-  static const std::vector<std::string> keys{"limit_bytes", "device_free_bytes", "allow_growth",
-                                             "garbage_collection", "seed", "allocator"};
+  static const std::vector<std::string> keys{"limit_bytes",  "device_free_bytes",
+                                             "allow_growth", "garbage_collection",
+                                             "seed",         "allocator"};
   for (const std::string& word : split(comment, ' ')) {
     const std::vector<std::string> pair = split(word, '=');
     if (pair.size() != 2) continue;
@@ -45,10 +47,13 @@ void read_settings(std::string_view comment, TraceSettings& settings) {
 
 void check_header(const std::vector<std::string>& cells) {
   const std::vector<std::string> wanted = split(trace_header, ',');
-  const auto same = [](const std::string& cell, const std::string& name) { return lower(cell) == name; };
+  const auto same = [](const std::string& cell, const std::string& name) {
+    return lower(cell) == name;
+  };
   if (cells.size() < 3 || cells.size() > wanted.size() ||
       !std::equal(cells.begin(), cells.end(), wanted.begin(), same)) {
-    throw InputError("expected the header '{}', in this order and separated by commas", trace_header);
+    throw InputError("expected the header '{}', in this order and separated by commas",
+                     trace_header);
   }
 }
 
@@ -56,19 +61,25 @@ TraceEvent read_event(const std::vector<std::string>& cells, std::size_t line) {
   TraceEvent event{.kind = parse_name<TraceEvent::Kind>(cells[0]), .line = line};
   const bool frees = event.kind == TraceEvent::Kind::free;
   if (cells.size() != 3 && cells.size() != 6 && !(frees && cells.size() == 2)) {
-    throw InputError("a row has event, id and bytes, then all or none of region, offset and "
-                     "allocated_bytes; this one has {} values", cells.size());
+    throw InputError(
+        "a row has event, id and bytes, then all or none of region, offset and "
+        "allocated_bytes; this one has {} values",
+        cells.size());
   }
   event.id = cells[1];
   // Ids go back out as CSV cells, where anything else could be a formula or a control sequence.
-  const auto is_plain = [](unsigned char letter) { return std::isalnum(letter) != 0 || letter == '_'; };
+  const auto is_plain = [](unsigned char letter) {
+    return std::isalnum(letter) != 0 || letter == '_';
+  };
   if (event.id.empty() || !std::ranges::all_of(event.id, is_plain)) {
     throw InputError("an id has only letters, digits and '_', not '{}'", event.id);
   }
-  if (cells.size() > 2 && !(frees && cells[2].empty())) event.bytes = trace_number("bytes", cells[2]);
+  if (cells.size() > 2 && !(frees && cells[2].empty()))
+    event.bytes = trace_number("bytes", cells[2]);
   if (cells.size() == 6) {
-    event.block = Block{static_cast<RegionId>(trace_number("region", cells[3])),
-                        trace_number("offset", cells[4]), trace_number("allocated_bytes", cells[5])};
+    event.block =
+        Block{static_cast<RegionId>(trace_number("region", cells[3])),
+              trace_number("offset", cells[4]), trace_number("allocated_bytes", cells[5])};
   }
   return event;
 }
@@ -92,7 +103,9 @@ Trace parse_trace(std::string_view text, const std::string& path) {
       if (cells[0].starts_with('#')) {
         if (has_header) continue;
         read_settings(std::string_view(cells[0]).substr(1), trace.settings);
-        trace.comment += cells[0] + "\n";
+        const bool is_plain = std::ranges::all_of(
+            cells[0], [](char letter) { return letter >= ' ' && letter <= '~'; });
+        if (is_plain) trace.comment += cells[0] + "\n";
       } else if (std::exchange(has_header, true)) {
         trace.events.push_back(read_event(cells, line));
       } else {
@@ -104,6 +117,14 @@ Trace parse_trace(std::string_view text, const std::string& path) {
   }
   if (!has_header) throw InputError("{}:1: expected the header '{}'", path, trace_header);
   return trace;
+}
+
+void set_limit(Trace& trace, Bytes limit) {
+  TraceSettings& settings = trace.settings;
+  settings.limit_bytes = limit;
+  trace.comment = fmt::format(
+      "# limit_bytes={} allow_growth={:d} garbage_collection={:d} device_free_bytes={}\n", limit,
+      settings.bfc.allow_growth, settings.bfc.garbage_collection, settings.device_free_bytes);
 }
 
 std::string trace_csv(const Trace& trace) {

@@ -9,7 +9,8 @@ namespace {
 
 bool same_place(const std::optional<Block>& left, const std::optional<Block>& right) {
   if (!left || !right) return !left && !right;
-  return left->region == right->region && left->offset == right->offset && left->size == right->size;
+  return left->region == right->region && left->offset == right->offset &&
+         left->size == right->size;
 }
 
 }  // namespace
@@ -35,7 +36,8 @@ Replay replay_trace(Trace trace, AllocatorKind kind) {
     const auto earlier = requests.find(event.id);
     if (event.kind == TraceEvent::Kind::free) {
       if (earlier == requests.end()) {
-        throw InputError("{}:{}: id {} is freed, but is not allocated", trace.path, event.line, event.id);
+        throw InputError("{}:{}: id {} is freed, but is not allocated", trace.path, event.line,
+                         event.id);
       }
       event.bytes = earlier->second->bytes;
       event.block = earlier->second->block;
@@ -43,8 +45,8 @@ Replay replay_trace(Trace trace, AllocatorKind kind) {
       requests.erase(earlier);
     } else {
       if (earlier != requests.end() && earlier->second->block) {
-        throw InputError("{}:{}: id {} is allocated again before it is freed", trace.path, event.line,
-                         event.id);
+        throw InputError("{}:{}: id {} is allocated again before it is freed", trace.path,
+                         event.line, event.id);
       }
       event.block = event.bytes == 0 ? std::nullopt : allocator->allocate(event.bytes);
       const bool failed = !event.block && event.bytes != 0;

@@ -26,7 +26,10 @@ void benchmark_loop(int iterations, const std::function<double()>& sample) {
       state.SkipWithError("the sample failed");
     }
   };
-  benchmark::RegisterBenchmark("sample", body)->UseManualTime()->Iterations(iterations)->Repetitions(1);
+  benchmark::RegisterBenchmark("sample", body)
+      ->UseManualTime()
+      ->Iterations(iterations)
+      ->Repetitions(1);
   SilentReporter reporter;
   benchmark::RunSpecifiedBenchmarks(&reporter, "sample");
   benchmark::ClearRegisteredBenchmarks();

@@ -37,7 +37,8 @@ class ConvReference {
  private:
   using Axes = std::array<Taps, 3>;
 
-  // Calls `keep(kept, axis, in, tap, out)` for every way in which a spatial axis links the three tensors.
+  // Calls `keep(kept, axis, in, tap, out)` for every way in which a spatial axis links the three
+  // tensors.
   template <typename Keep>
   Axes taps(const Keep& keep) const {
     Axes axes{Taps{{}}, Taps{{}}, Taps{{}}};
@@ -60,8 +61,9 @@ class ConvReference {
       for (const Tap& first : axes[0]) {
         for (const Tap& second : axes[1]) {
           for (const Tap& third : axes[2]) {
-            const Tap at{start.left + free * step.left + first.left + second.left + third.left,
-                         start.right + free * step.right + first.right + second.right + third.right};
+            const Tap at{
+                start.left + free * step.left + first.left + second.left + third.left,
+                start.right + free * step.right + first.right + second.right + third.right};
             total.add(load_element(inputs_[left], op_.dtype, at.left) *
                       load_element(inputs_[right], op_.dtype, at.right));
           }

@@ -32,8 +32,8 @@ std::uint16_t to_half(float value) {
   if (magnitude < least_normal) {
     bits = static_cast<std::uint32_t>(std::nearbyint(magnitude * 0x1p24F));
   } else if (magnitude < rounds_to_infinity) {
-    bits = drop_bits_to_even(std::bit_cast<std::uint32_t>(magnitude / half_rebias),
-                             half_dropped_bits);
+    bits =
+        drop_bits_to_even(std::bit_cast<std::uint32_t>(magnitude / half_rebias), half_dropped_bits);
   }
   return static_cast<std::uint16_t>(std::signbit(value) ? bits | half_sign : bits);
 }

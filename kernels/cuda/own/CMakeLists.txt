@@ -1,7 +1,3 @@
-# CMake asks nvcc for the project's C++20, but knows the flag only from 3.25.2 on.
-set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)
-set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)
-
 # The runtime's symbols are left to whoever links this, so that a process holds one copy of it.
 add_library(oomlab_cuda_kernels STATIC launch.cu plans.cpp)
 target_include_directories(oomlab_cuda_kernels SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS})

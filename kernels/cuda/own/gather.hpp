@@ -5,7 +5,7 @@
 
 namespace oomlab {
 
-// A Walk (kernels/cpu/walk.hpp) in units of `unit_bytes`, innermost axis first.
+// A Walk (kernels/walk.hpp) in units of `unit_bytes`, innermost axis first.
 struct GatherPlan {
   struct Axis {
     Divisor extent;

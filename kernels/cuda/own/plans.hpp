@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "kernels/cpu/walk.hpp"
 #include "kernels/cuda/own/gather.hpp"
 #include "kernels/cuda/own/transpose.hpp"
+#include "kernels/walk.hpp"
 
 namespace oomlab {
 

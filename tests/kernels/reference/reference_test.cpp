@@ -75,10 +75,28 @@ TEST(Reference, MovesDataByHand) {
 
 TEST(Reference, GradientsAreAdjointToForward) {
   for (const Layout layout : {Layout::nchw, Layout::nhwc}) {
-    expect_adjoint(ConvOp{Pass::forward, DType::f64, layout, {2, 4, 7, 9}, 6, 2, {2, 3}, {2, 1},
-                          {1, 2}, {0, 2}, {1, 2}});
-    expect_adjoint(ConvOp{Pass::forward, DType::f64, layout, {2, 3, 4, 5, 6}, 2, 1, {2, 3, 1},
-                          {1, 2, 3}, {1, 1, 1}, {1, 0, 0}, {1, 1, 0}});
+    expect_adjoint(ConvOp{Pass::forward,
+                          DType::f64,
+                          layout,
+                          {2, 4, 7, 9},
+                          6,
+                          2,
+                          {2, 3},
+                          {2, 1},
+                          {1, 2},
+                          {0, 2},
+                          {1, 2}});
+    expect_adjoint(ConvOp{Pass::forward,
+                          DType::f64,
+                          layout,
+                          {2, 3, 4, 5, 6},
+                          2,
+                          1,
+                          {2, 3, 1},
+                          {1, 2, 3},
+                          {1, 1, 1},
+                          {1, 0, 0},
+                          {1, 1, 0}});
   }
   expect_adjoint(DenseOp{Pass::forward, DType::f64, 3, 5, 7});
 }
@@ -93,12 +111,12 @@ TEST(Reference, BatchNormGradientMatchesADifferenceQuotient) {
     run_reference(op, forward.buffers);
     return inner_product(forward.buffers[Slot::y], backward.buffers[Slot::dy], op.input);
   };
-  for (const auto& [value, gradient] : {std::pair{Slot::x, Slot::dx},
-                                        {Slot::scale, Slot::dscale},
-                                        {Slot::bias, Slot::dbias}}) {
+  for (const auto& [value, gradient] :
+       {std::pair{Slot::x, Slot::dx}, {Slot::scale, Slot::dscale}, {Slot::bias, Slot::dbias}}) {
     const double before = loss();
     static_cast<double*>(forward.buffers[value])[1] += 1e-7;
-    EXPECT_NEAR((loss() - before) / 1e-7, static_cast<double*>(backward.buffers[gradient])[1], 1e-4);
+    EXPECT_NEAR((loss() - before) / 1e-7, static_cast<double*>(backward.buffers[gradient])[1],
+                1e-4);
   }
 }
 
@@ -122,7 +140,8 @@ TEST(ExpectedOutputs, AllowsTf32ErrorOnlyToTf32Engines) {
   const DenseOp op{Pass::forward, DType::f32, 3, 50, 7};
   const HostOperands host(op);
   const ExpectedOutputs expected(op, host.buffers);
-  EXPECT_THAT(expected.mismatch(host.buffers, {}), ::testing::Optional(::testing::HasSubstr("nan")));
+  EXPECT_THAT(expected.mismatch(host.buffers, {}),
+              ::testing::Optional(::testing::HasSubstr("nan")));
   run_reference(op, host.buffers);
   EXPECT_EQ(expected.mismatch(host.buffers, {}), std::nullopt);
   static_cast<float*>(host.buffers[Slot::y])[20] += 0.003F;

@@ -1,0 +1,96 @@
+#include "cli/case_flags.hpp"
+
+#include <charconv>
+
+#include "core/axis.hpp"
+
+namespace oomlab {
+namespace {
+
+std::vector<Bytes> parse_size_list(std::string_view list) {
+  std::vector<Bytes> sizes;
+  for (const std::string& size : split(list, ',')) sizes.push_back(parse_size(size));
+  return sizes;
+}
+
+std::chrono::duration<double> parse_seconds(std::string_view text) {
+  double seconds = 0;
+  const auto [end, status] = std::from_chars(text.data(), text.data() + text.size(), seconds);
+  if (status != std::errc{} || end != text.data() + text.size() ||
+      !(seconds > 0 && seconds <= 1e6)) {
+    throw InputError("'{}' is not a number of seconds above 0", text);
+  }
+  return std::chrono::duration<double>(seconds);
+}
+
+void add_layer_flags(CLI::App& command, LayerOverrides& layer) {
+  command.option_defaults()->group("Layer (to supply what a log lacks, or to do without a file)");
+  add_parsed(command, "--op", "NAME", layer.op, parse_layer_kind,
+             "conv2d, batch_norm, transpose or dense");
+  add_parsed(command, "--input", "CxHxW", layer.input, parse_dimensions,
+             "One sample; also CxW, CxDxHxW or features");
+  add_parsed(command, "--filters", "N", layer.filters, parse_count, "Output channels");
+  add_parsed(command, "--kernel", "N|HxW", layer.kernel, parse_dimensions, "The filter's size");
+  add_parsed(command, "--stride", "N|HxW", layer.stride, parse_dimensions, "Default 1");
+  add_parsed(command, "--padding", "TEXT", layer.padding, parse_padding,
+             "valid (default), same, N or HxW");
+  add_parsed(command, "--dilation", "N|HxW", layer.dilation, parse_dimensions, "Default 1");
+  add_parsed(command, "--groups", "N", layer.groups, parse_count, "Default 1");
+  add_parsed(command, "--units", "N", layer.units, parse_count, "A dense layer's outputs");
+  add_parsed(command, "--perm", "LIST", layer.perm, parse_dimensions,
+             "A transpose's axes, such as 0,2,3,1");
+  add_parsed(command, "--to", "LAYOUT", layer.to, parse_name<Layout>,
+             "Or the layout that it gives");
+  command.add_flag("--bias", layer.bias, "Add a bias");
+}
+
+}  // namespace
+
+std::int64_t parse_count(std::string_view text) {
+  const std::optional<std::int64_t> count = to_integer(text);
+  if (!count || *count < 1 || *count > max_dimension) {
+    throw InputError("'{}' is not a whole number from 1 to {}", text, format_count(max_dimension));
+  }
+  return *count;
+}
+
+void DeviceFlags::add_to(CLI::App& command) {
+  command.option_defaults()->group("Device");
+  add_parsed(command, "--device", "LIST", devices, parse_device_list,
+             "auto, cpu, cuda:N, a model, a profile file, all");
+  add_parsed(command, "--reserve", "SIZE", worker.live.reserve, parse_size,
+             "A card's memory to set aside for the context");
+  add_parsed(command, "--timeout", "SECONDS", worker.time_limit, parse_seconds,
+             "For one live trial (default 300)");
+  command.add_flag("--force", worker.live.force, "Use a card on which someone else is computing");
+}
+
+void CaseFlags::add_to(CLI::App& command) {
+  command.add_option("INPUT", input, "A log (- for stdin), a case .toml, a built-in name")
+      ->type_name("");
+  command.option_defaults()->group(
+      "Axes (lists such as a,b; batches also 1:64, 8:512:8, 1:1024:x2)");
+  add_parsed(command, "--batch", "LIST", axes.batches, parse_axis, "Samples at once");
+  add_parsed(command, "--layout", "LIST", axes.layouts, parse_names<Layout>, "nchw, nhwc");
+  add_parsed(command, "--dtype", "LIST", axes.dtypes, parse_names<DType>, "f32, f16, bf16, f64");
+  add_parsed(command, "--pass", "LIST", axes.passes, parse_names<Pass>,
+             "forward, backward[_data|_filter], init");
+  add_parsed(command, "--engine", "LIST", axes.engines, parse_engine_list,
+             "first, fit, smallest, fastest, engN");
+  add_parsed(command, "--workspace-limit", "LIST", axes.workspace_limits, parse_size_list,
+             "Leave out engines that need more");
+
+  command.option_defaults()->group("Case (a size is bytes, 64MiB, '2.5 GiB' or 11GB)");
+  add_parsed(command, "--mode", "NAME", settings.mode, parse_name<Mode>, "infer or train");
+  add_parsed(command, "--framework", "NAME", settings.framework, parse_name<FrameworkKind>,
+             "none, tensorflow or tensorflow1");
+  add_parsed(command, "--optimizer", "NAME", settings.optimizer, parse_name<Optimizer>,
+             "none, sgd, momentum, adam[w], rmsprop, adagrad");
+  add_parsed(command, "--limit", "SIZE", settings.limit, parse_size, "What the allocator may use");
+  add_parsed(command, "--held", "SIZE", settings.held, parse_size,
+             "What the rest of the program takes of that");
+  add_layer_flags(command, layer);
+  device.add_to(command);
+}
+
+}  // namespace oomlab

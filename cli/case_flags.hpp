@@ -1,0 +1,30 @@
+#pragma once
+
+#include "cli/command.hpp"
+#include "harness/cases/axes.hpp"
+#include "harness/cases/overrides.hpp"
+#include "jobs/devices.hpp"
+
+namespace oomlab {
+
+struct DeviceFlags {
+  std::vector<std::string> devices{"auto"};
+  WorkerOptions worker;
+
+  void add_to(CLI::App& command);
+};
+
+// The flags that say what to run and where.
+struct CaseFlags {
+  std::string input;
+  LayerOverrides layer;
+  CaseOverrides settings;
+  Axes axes;
+  DeviceFlags device;
+
+  void add_to(CLI::App& command);
+};
+
+std::int64_t parse_count(std::string_view text);
+
+}  // namespace oomlab

@@ -1,0 +1,55 @@
+#include "cli/case_flags.hpp"
+#include "cli/output.hpp"
+#include "report/documents/documents.hpp"
+
+namespace oomlab {
+
+Action define_devices(CLI::App& command) {
+  struct Flags {
+    bool capture = false;
+    std::string device = "cuda:0";
+    std::optional<Bytes> reserve;
+    Output output;
+  };
+  const auto flags = std::make_shared<Flags>();
+  command.add_flag("--capture", flags->capture, "Write a live card's profile, to plan for it");
+  command.add_option("--device", flags->device, "The card to capture (default cuda:0)")
+      ->type_name("cuda:N");
+  add_parsed(command, "--reserve", "SIZE", flags->reserve, parse_size,
+             "A card's memory to set aside for the context");
+  flags->output.add_flags(command);
+  command.footer(R"(Examples:
+  oomlab devices
+  oomlab devices --capture -o lab-gpu.toml
+  oomlab bisect conv.toml --device lab-gpu.toml)");
+  return [flags](const std::string& command_line) {
+    if (flags->capture) {
+      const std::optional<int> index = cuda_index(flags->device);
+      if (!index)
+        throw InputError("--capture reads a live card, such as cuda:0, not '{}'", flags->device);
+      GpuProfile profile = cuda_module().capture(*index);
+      profile.reserve_bytes = flags->reserve.value_or(profile.reserve_bytes);
+      flags->output.write_text(gpu_profile_text(profile));
+      return exit_done;
+    }
+    RunContext context{
+        .command = command_line,
+        .notes = {fmt::format("Usable memory is the total less an assumed {} for the CUDA context; "
+                              "--reserve changes that.",
+                              format_size(flags->reserve.value_or(default_gpu_reserve)))}};
+    std::vector<GpuProfile> models = gpu_catalogue();
+    for (GpuProfile& model : models)
+      model.reserve_bytes = flags->reserve.value_or(model.reserve_bytes);
+    std::vector<LocalGpu> local;
+    try {
+      local = cuda_module().local_gpus();
+    } catch (const DeviceError& error) {
+      context.notes.emplace_back(
+          fmt::format("GPUs can be neither seen nor planned for: {}", error.what()));
+    }
+    flags->output.write(devices_document(models, local, context));
+    return exit_done;
+  };
+}
+
+}  // namespace oomlab

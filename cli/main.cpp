@@ -1,0 +1,96 @@
+#include <array>
+#include <map>
+
+#include "cli/command.hpp"
+#include "cli/output.hpp"
+#include "jobs/worker.hpp"
+#include "repro/rebuild/rebuild.hpp"
+
+namespace oomlab {
+namespace {
+
+struct Command {
+  const char* name;
+  const char* summary;
+  Action (*define)(CLI::App&);
+};
+
+constexpr std::array commands{
+    Command{"explain", "Say what failed in an OOM log, why, and what to do", define_explain},
+    Command{"repro", "Rebuild the failure, see it fail, and check a fix", define_repro},
+    Command{"algos", "Compare an op's engines by workspace and time", define_algos},
+    Command{"sweep", "Give memory and speed over batches, layouts and types", define_sweep},
+    Command{"bisect", "Find the largest batch and best layout for each GPU", define_bisect},
+    Command{"replay", "Run an allocation trace through an allocator", define_replay},
+    Command{"devices", "List local GPUs and the models to plan for", define_devices},
+    Command{"selftest", "Check every op on a device against the reference", define_selftest}};
+
+// CLI11 would only say that the word was not expected.
+void reject_extras(const CLI::App& app) {
+  for (const std::string& word : app.remaining()) {
+    std::vector<std::string> choices;
+    if (!word.starts_with('-')) {
+      if (app.get_parent() != nullptr)
+        throw InputError("unexpected argument '{}'; lists take commas, as in 8,16", word);
+      for (const Command& command : commands) choices.emplace_back(command.name);
+      throw InputError("{}", unknown_name_message("command", word, choices));
+    }
+    for (const CLI::Option* option : app.get_options()) {
+      for (const std::string& name : option->get_lnames()) choices.push_back("--" + name);
+    }
+    throw InputError("{}", unknown_name_message("flag", word, choices));
+  }
+}
+
+int run_command(int argc, char** argv) {
+  CLI::App app("Explains, reproduces and sizes out-of-memory errors in deep learning.", "oomlab");
+  app.set_version_flag("--version", "oomlab " OOMLAB_VERSION);
+  app.require_subcommand(0, 1)->allow_extras();
+  app.get_formatter()->column_width(28);
+  app.footer("Start with:  oomlab explain train.log\nEach command has examples in its --help.");
+  std::map<const CLI::App*, Action> actions;
+  for (const Command& command : commands) {
+    CLI::App* subcommand = app.add_subcommand(command.name, command.summary);
+    actions[subcommand] = command.define(*subcommand);
+  }
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success& request) {
+    return app.exit(request);
+  } catch (const CLI::ParseError& error) {
+    throw InputError("{}; see --help", error.what());
+  }
+  reject_extras(app);
+  if (app.get_subcommands().empty()) {
+    fmt::print(stderr, "{}", app.help());
+    return exit_bad_input;
+  }
+  const CLI::App* chosen = app.get_subcommands().front();
+  reject_extras(*chosen);
+  std::string command_line = "oomlab";
+  for (int index = 1; index < argc; ++index) command_line += " " + shell_quote(argv[index]);
+  return actions.at(chosen)(command_line);
+}
+
+int fail_with(ExitStatus status, const std::exception& error) {
+  print_note(error.what());
+  return status;
+}
+
+}  // namespace
+}  // namespace oomlab
+
+// NOLINTNEXTLINE(bugprone-exception-escape): only a failure to write to stderr could escape.
+int main(int argc, char** argv) {
+  using namespace oomlab;
+  try {
+    if (argc == 2 && std::string_view(argv[1]) == "worker") return serve_as_worker();
+    return run_command(argc, argv);
+  } catch (const NothingToRebuild& error) {
+    return fail_with(exit_negative, error);
+  } catch (const InputError& error) {
+    return fail_with(exit_bad_input, error);
+  } catch (const std::exception& error) {
+    return fail_with(exit_device_failed, error);
+  }
+}

@@ -1,0 +1,51 @@
+#include "harness/cases/axes.hpp"
+
+namespace oomlab {
+namespace {
+
+template <typename Value, typename Member>
+void vary(std::vector<Case>& points, const std::vector<Value>& values, Member Case::* member) {
+  if (values.empty()) return;
+  if (points.size() * values.size() > max_points) {
+    throw InputError("the axes make more than {} points", format_count(max_points));
+  }
+  std::vector<Case> varied;
+  for (const Case& point : points) {
+    for (const Value& value : values) varied.emplace_back(point).*member = value;
+  }
+  points = std::move(varied);
+}
+
+}  // namespace
+
+std::vector<Case> expand(const Case& subject, const Axes& axes) {
+  std::vector<Case> points{subject};
+  vary(points, axes.dtypes, &Case::dtype);
+  vary(points, axes.layouts, &Case::layout);
+  vary(points, axes.passes, &Case::pass);
+  vary(points, axes.engines, &Case::engine);
+  vary(points, axes.workspace_limits, &Case::workspace_limit);
+  vary(points, axes.batches, &Case::batch);
+  for (Case& point : points) {
+    // A change of layout stays one when the input's layout changes.
+    Layer& first = point.layers.at(0);
+    if (point.layout != subject.layout && first.to == point.layout) first.to = subject.layout;
+    place_layers(point);
+  }
+  return points;
+}
+
+std::vector<EnginePolicy> parse_engine_list(std::string_view text) {
+  std::vector<EnginePolicy> policies;
+  std::string name;
+  for (const std::string& part : split(text, ',')) {
+    name += name.empty() ? part : "," + part;
+    if (contains(name, "{") && !contains(name, "}")) continue;
+    policies.push_back(EnginePolicy::parse(name));
+    name.clear();
+  }
+  if (!name.empty()) throw InputError("the engine name '{}' lacks its closing brace", name);
+  return policies;
+}
+
+}  // namespace oomlab

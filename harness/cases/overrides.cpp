@@ -1,0 +1,71 @@
+#include "harness/cases/overrides.hpp"
+
+namespace oomlab {
+
+void apply(const LayerOverrides& overrides, Case& subject) {
+  if (overrides.input) subject.input = *overrides.input;
+  if (overrides == LayerOverrides{.input = overrides.input}) return;
+  if (subject.layers.size() > 1) {
+    throw InputError("flags can change a layer only in a case of one layer; this one has {}",
+                     subject.layers.size());
+  }
+  if (overrides.op && (subject.layers.empty() || subject.layers[0].kind != *overrides.op)) {
+    subject.layers = {Layer{.kind = *overrides.op}};
+  }
+  if (subject.layers.empty()) throw InputError("give a log, a case file or --op");
+  Layer& layer = subject.layers.front();
+  const auto set = [&](std::string_view flag, bool belongs, auto& key, const auto& value) {
+    if (!value) return;
+    if (!belongs) throw InputError("--{} does not apply to the op {}", flag, name_of(layer.kind));
+    key = *value;
+  };
+  const bool is_conv = layer.kind == LayerKind::conv2d;
+  const bool is_dense = layer.kind == LayerKind::dense;
+  set("filters", is_conv, layer.filters, overrides.filters);
+  set("kernel", is_conv, layer.kernel, overrides.kernel);
+  set("stride", is_conv, layer.stride, overrides.stride);
+  set("dilation", is_conv, layer.dilation, overrides.dilation);
+  set("padding", is_conv, layer.padding, overrides.padding);
+  set("groups", is_conv, layer.groups, overrides.groups);
+  set("units", is_dense, layer.units, overrides.units);
+  set("bias", is_conv || is_dense, layer.bias, overrides.bias ? std::optional(true) : std::nullopt);
+  if (overrides.perm) layer.to.reset();
+  if (overrides.to) layer.perm.clear();
+  set("perm", layer.kind == LayerKind::transpose, layer.perm, overrides.perm);
+  set("to", layer.kind == LayerKind::transpose, layer.to, overrides.to);
+}
+
+void apply(const CaseOverrides& overrides, Case& subject) {
+  if (overrides.framework && overrides.framework != subject.framework) {
+    subject.framework = *overrides.framework;
+    subject.compute_layout.reset();
+  }
+  if (overrides.mode) {
+    subject.mode = *overrides.mode;
+    subject.pass.reset();
+  }
+  subject.optimizer = overrides.optimizer.value_or(subject.optimizer);
+  if (!overrides.limit && !overrides.held) return;
+  MemoryConditions& memory = subject.memory;
+  if (memory.heap) {
+    memory.heap.reset();
+    memory.allow_growth = false;
+    if (subject.expect && subject.expect->evidence == Evidence::dump)
+      subject.expect->evidence = Evidence::totals;
+  }
+  if (overrides.limit) memory.limit = overrides.limit;
+  memory.held = overrides.held.value_or(memory.held);
+  if (memory.limit && memory.held > *memory.limit) {
+    throw InputError("{} is held, which is more than the limit of {}; --held is a part of --limit",
+                     format_size(memory.held), format_size(*memory.limit));
+  }
+}
+
+void forget_logged_memory(Case& subject) {
+  subject.expect.reset();
+  subject.memory = {};
+  subject.platform.reset();
+  subject.compute_layout.reset();
+}
+
+}  // namespace oomlab

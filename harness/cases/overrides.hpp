@@ -1,0 +1,34 @@
+#pragma once
+
+#include "core/case.hpp"
+
+namespace oomlab {
+
+// A layer's keys, and the input's shape, as flags give them.
+struct LayerOverrides {
+  std::optional<LayerKind> op;
+  std::optional<Shape> input, kernel, stride, dilation, perm;
+  std::optional<Padding> padding;
+  std::optional<std::int64_t> filters, groups, units;
+  std::optional<Layout> to;
+  bool bias = false;
+
+  bool operator==(const LayerOverrides&) const = default;
+};
+
+// Settings with one value. Those that take lists are axes.
+struct CaseOverrides {
+  std::optional<FrameworkKind> framework;
+  std::optional<Mode> mode;
+  std::optional<Optimizer> optimizer;
+  std::optional<Bytes> limit, held;
+};
+
+// Throws InputError for a key that the layer does not have.
+void apply(const LayerOverrides& overrides, Case& subject);
+void apply(const CaseOverrides& overrides, Case& subject);
+
+// Makes a case that was rebuilt from a log a plain one, for the whole of any device.
+void forget_logged_memory(Case& subject);
+
+}  // namespace oomlab

@@ -1,0 +1,142 @@
+#include "harness/selftest.hpp"
+
+#include <algorithm>
+
+#include "harness/cases/axes.hpp"
+
+namespace oomlab {
+namespace {
+
+using Verdict = SelfCheck::Verdict;
+
+Case training(std::int64_t batch, Shape input, Layer layer,
+              FrameworkKind framework = FrameworkKind::none) {
+  return {.framework = framework,
+          .mode = Mode::train,
+          .batch = batch,
+          .input = std::move(input),
+          .layers = {std::move(layer)},
+          .engine = EnginePolicy{EnginePolicy::Kind::fit},
+          .platform = Platform::gpu};
+}
+
+Layer conv_layer(std::int64_t filters, Shape kernel, std::int64_t stride = 1,
+                 std::int64_t dilation = 1, std::int64_t groups = 1) {
+  return {.filters = filters,
+          .kernel = std::move(kernel),
+          .stride = {stride},
+          .dilation = {dilation},
+          .padding = {.same = true},
+          .groups = groups,
+          .bias = true};
+}
+
+// Odd and unequal sizes, so that a swapped axis or a wrong stride shows.
+std::vector<Case> small_cases() {
+  std::vector<Case> cases{
+      training(3, {8, 11, 13}, conv_layer(16, {3, 5})),
+      training(2, {8, 10, 12}, conv_layer(16, {3}, 2, 1, 2)),
+      training(2, {8, 13, 11}, conv_layer(8, {3}, 1, 2)),
+      training(2, {5, 37}, conv_layer(7, {4})),
+      training(2, {8, 5, 6, 7}, conv_layer(8, {3})),
+      training(2, {3, 10, 12}, conv_layer(8, {3}, 2), FrameworkKind::tensorflow1),
+      training(2, {8, 10, 11}, conv_layer(8, {3}, 1, 3), FrameworkKind::tensorflow1),
+      training(5, {8, 7, 9}, {.kind = LayerKind::batch_norm}),
+      training(5, {24}, {.kind = LayerKind::dense, .bias = true, .units = 40}),
+      training(3, {5, 33, 67}, {.kind = LayerKind::transpose}),
+      training(3, {5, 7, 9}, {.kind = LayerKind::transpose, .perm = {2, 0, 3, 1}}),
+      training(5, {8, 7, 9}, {.kind = LayerKind::batch_norm})};
+  cases.back().mode = Mode::infer;
+  return cases;
+}
+
+std::vector<Case> large_cases() {
+  return {training(32, {64, 56, 56}, conv_layer(128, {3})),
+          training(16, {3, 224, 224}, conv_layer(64, {7}, 2), FrameworkKind::tensorflow),
+          training(32, {64, 112, 112}, {.kind = LayerKind::batch_norm}),
+          training(64, {4096}, {.kind = LayerKind::dense, .units = 1000}),
+          training(64, {3, 299, 299}, {.kind = LayerKind::transpose}),
+          training(32, {65, 101, 103}, {.kind = LayerKind::transpose})};
+}
+
+std::string name_of_point(const Case& point) {
+  return fmt::format(
+      "{}, batch {}, {} {} {}{}", describe_layers(point), point.batch, name_of(point.mode),
+      name_of(point.layout), name_of(point.dtype),
+      point.framework == FrameworkKind::none ? "" : ", as " + name_of(point.framework));
+}
+
+// A wrong compute type looks like a missing one, so the types that must work may not be skipped.
+bool must_work(DType dtype, const DeviceInfo& device) {
+  return dtype == DType::f32 || (device.kind == DeviceKind::cuda && dtype == DType::f16);
+}
+
+void check_point(Runner& runner, const Case& point, const SelfCheckSink& sink) {
+  const Trial trial = runner.trial(point, Depth::check);
+  Verdict verdict = trial.checked ? Verdict::passed : Verdict::failed;
+  if (trial.outcome == Outcome::unsupported && !must_work(point.dtype, runner.info()))
+    verdict = Verdict::skipped;
+  sink({"ops", name_of_point(point), verdict, trial.reason});
+}
+
+SelfCheck compare_lists(const Op& op, const EngineList& live, const EngineList& planned) {
+  SelfCheck check{"plan"};
+  std::size_t common = 0;
+  for (const Engine& engine : live.engines) {
+    const auto twin = std::ranges::find(planned.engines, engine.name, &Engine::name);
+    if (twin == planned.engines.end()) continue;
+    ++common;
+    if (twin->workspace_bytes == engine.workspace_bytes) continue;
+    check.verdict = Verdict::failed;
+    check.detail += fmt::format("{} is planned at {} bytes and takes {}; ", engine.name,
+                                twin->workspace_bytes, engine.workspace_bytes);
+  }
+  if (common == 0) check.verdict = Verdict::failed;
+  check.detail +=
+      fmt::format("{}: {} engines in both lists, {} only live, {} only planned", describe(op),
+                  common, live.engines.size() - common, planned.engines.size() - common);
+  return check;
+}
+
+}  // namespace
+
+void check_ops(Runner& runner, bool large, const SelfCheckSink& sink) {
+  Axes axes{.dtypes = {DType::f32, DType::f16, DType::bf16, DType::f64},
+            .layouts = {Layout::nchw, Layout::nhwc}};
+  for (const Case& subject : small_cases()) {
+    for (const Case& point : expand(subject, axes)) check_point(runner, point, sink);
+  }
+  axes.dtypes = {DType::f32, DType::f16};
+  for (const Case& subject : large ? large_cases() : std::vector<Case>{}) {
+    for (const Case& point : expand(subject, axes)) check_point(runner, point, sink);
+  }
+}
+
+void check_recovery(Runner& runner, const SelfCheckSink& sink) {
+  const DeviceInfo& device = runner.info();
+  Case greedy{.layers = {{.kind = LayerKind::request, .bytes = 2 * device.total_bytes}}};
+  // On the CPU a case above the default limit would be counted, not run.
+  if (device.kind == DeviceKind::cuda) greedy.memory.limit = 4 * device.total_bytes;
+  const Trial refused = runner.trial(greedy, Depth::run);
+  const Trial after = runner.trial(small_cases().front(), Depth::check);
+  const bool passed = refused.outcome == Outcome::out_of_memory && after.checked;
+  sink({"recovery", "out of memory, then a correct run", passed ? Verdict::passed : Verdict::failed,
+        after.checked ? refused.reason : after.reason});
+}
+
+void check_plan(Runner& live, Runner& planned, const SelfCheckSink& sink) {
+  const Axes axes{.dtypes = {DType::f32, DType::f16}, .layouts = {Layout::nchw, Layout::nhwc}};
+  for (const Case& subject :
+       {large_cases().front(), training(32, {512, 14, 14}, conv_layer(512, {3}))}) {
+    for (const Case& point : expand(subject, axes)) {
+      for (const auto& [layer, op] : outline_of(point, live.info()).ops) {
+        SelfCheck check = compare_lists(op, live.engines(op, EngineScope::all),
+                                        planned.engines(op, EngineScope::all));
+        check.name = name_of_point(point);
+        sink(std::move(check));
+      }
+    }
+  }
+}
+
+}  // namespace oomlab

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <functional>
+
+#include "harness/runner.hpp"
+
+namespace oomlab {
+
+struct SelfCheck {
+  enum class Verdict { passed, skipped, failed };
+
+  std::string group;
+  std::string name;
+  Verdict verdict = Verdict::passed;
+  std::string detail;
+};
+constexpr Spelling spelling_of(SelfCheck::Verdict) { return {"verdict", "passed skipped failed"}; }
+
+using SelfCheckSink = std::function<void(SelfCheck)>;
+
+// Each op, pass, layout and type against the reference. `large` adds shapes of real networks.
+void check_ops(Runner& runner, bool large, const SelfCheckSink& sink);
+
+// A request that the device itself refuses, then a run that must work.
+void check_recovery(Runner& runner, const SelfCheckSink& sink);
+
+// The workspace of each engine that both devices list.
+void check_plan(Runner& live, Runner& planned, const SelfCheckSink& sink);
+
+}  // namespace oomlab

@@ -1,0 +1,1 @@
+oomlab_folder(jobs USES oomlab_report)

@@ -1,0 +1,27 @@
+#pragma once
+
+#include "jobs/worker.hpp"
+
+namespace oomlab {
+
+// The N of "cuda:N". Nullopt for any other kind of device; throws InputError for a bad N.
+std::optional<int> cuda_index(std::string_view device);
+
+bool is_planned(std::string_view device);
+
+// The devices of a --device list, with "all" spelt out and each model checked. "auto" stays.
+std::vector<std::string> parse_device_list(std::string_view list);
+
+struct DeviceChoice {
+  std::string device;
+  std::string why;  // empty where the choice is the obvious one
+};
+
+// What "auto" means for a case. `logged_card` is the card that its log names, if it does.
+DeviceChoice choose_device(const Case& subject, std::string_view logged_card);
+
+// A planned model in this process; the CPU or a card in a worker. `options.live.reserve` also
+// replaces a model's reserve.
+std::unique_ptr<Runner> open_runner(const std::string& device, const WorkerOptions& options);
+
+}  // namespace oomlab

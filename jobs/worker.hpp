@@ -1,0 +1,25 @@
+#pragma once
+
+#include <chrono>
+#include <filesystem>
+
+#include "harness/runner.hpp"
+#include "kernels/modules.hpp"
+
+namespace oomlab {
+
+struct WorkerOptions {
+  LiveOptions live;
+  std::chrono::duration<double> time_limit{300};  // for one trial or one engine
+  std::filesystem::path program;                  // this one, if empty
+};
+
+// Runs "cpu" or "cuda:N" in another process. A sticky CUDA error, a crash or a time-out there
+// becomes a result with Outcome::error, and the next call gets a new worker.
+// Throws DeviceError if the device cannot be opened at all.
+std::unique_ptr<Runner> start_worker(const std::string& device, const WorkerOptions& options);
+
+// The other side: `oomlab worker`. Returns its exit status.
+int serve_as_worker();
+
+}  // namespace oomlab

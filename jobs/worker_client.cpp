@@ -1,0 +1,95 @@
+#include "harness/cases/case_file.hpp"
+#include "jobs/child_process.hpp"
+#include "jobs/wire.hpp"
+#include "jobs/worker.hpp"
+
+namespace oomlab {
+namespace {
+
+class WorkerRunner final : public Runner {
+ public:
+  WorkerRunner(std::string device, WorkerOptions options)
+      : device_(std::move(device)), options_(std::move(options)) {
+    if (options_.program.empty()) options_.program = own_executable();
+    info_ = start();
+  }
+
+  const DeviceInfo& info() override { return info_; }
+
+  Trial trial(const Case& subject, Depth depth) override {
+    Trial trial = ask<Trial>({{"call", "trial"}, {"case", case_text(subject)}, {"depth", depth}});
+    if (trial.outcome == Outcome::error && depth >= Depth::run) trial.basis = Basis::measured;
+    return trial;
+  }
+
+  EngineList engines(const Op& op, EngineScope scope) override {
+    return ask<EngineList>({{"call", "engines"}, {"op", op}, {"scope", scope}});
+  }
+
+  EngineResult try_engine(const Op& op, const Engine& engine, Bytes limit, Depth depth) override {
+    return ask<EngineResult>({{"call", "try_engine"},
+                              {"op", op},
+                              {"engine", engine},
+                              {"limit", limit},
+                              {"depth", depth}});
+  }
+
+ private:
+  DeviceInfo start() {
+    // Loading cuDNN from a network disk can take longer than a short trial may.
+    constexpr std::chrono::duration<double> time_to_open{120};
+    child_.emplace(std::vector<std::string>{options_.program.string(), "worker"});
+    // A successor's card may still list the worker that has just gone; it was checked before.
+    const bool force = options_.live.force || !info_.id.empty();
+    return exchange({{"device", device_}, {"force", force}, {"reserve", options_.live.reserve}},
+                    std::max(time_to_open, options_.time_limit))
+        .get<DeviceInfo>();
+  }
+
+  Wire exchange(const Wire& request, std::chrono::duration<double> time_limit) {
+    using Clock = std::chrono::steady_clock;
+    const auto deadline = Clock::now() + std::chrono::duration_cast<Clock::duration>(time_limit);
+    Channel& channel = child_->channel();
+    const std::optional<std::string> line =
+        channel.send(wire_text(request)) ? channel.receive(deadline) : std::nullopt;
+    if (!line) {
+      const bool timed_out = Clock::now() >= deadline;
+      const std::string ending = child_->stop();
+      child_.reset();
+      if (timed_out)
+        throw DeviceError("no result within {} s; --timeout allows more", time_limit.count());
+      throw DeviceError("the worker process ended with {}", ending);
+    }
+    Wire reply = Wire::parse(*line);
+    if (reply.contains("input_error"))
+      throw InputError("{}", reply["input_error"].get<std::string>());
+    if (reply.contains("device_error")) {
+      child_.reset();
+      throw DeviceError("{}", reply["device_error"].get<std::string>());
+    }
+    return reply;
+  }
+
+  template <typename Result>
+  Result ask(const Wire& request) {
+    try {
+      if (!child_) start();
+      return exchange(request, options_.time_limit).get<Result>();
+    } catch (const DeviceError& error) {
+      return {.outcome = Outcome::error, .reason = error.what()};
+    }
+  }
+
+  std::string device_;
+  WorkerOptions options_;
+  std::optional<ChildProcess> child_;
+  DeviceInfo info_;
+};
+
+}  // namespace
+
+std::unique_ptr<Runner> start_worker(const std::string& device, const WorkerOptions& options) {
+  return std::make_unique<WorkerRunner>(device, options);
+}
+
+}  // namespace oomlab

@@ -1,0 +1,53 @@
+#include <csignal>
+
+#include <sys/prctl.h>
+
+#include "harness/cases/case_file.hpp"
+#include "jobs/child_process.hpp"
+#include "jobs/devices.hpp"
+#include "jobs/wire.hpp"
+#include "jobs/worker.hpp"
+
+namespace oomlab {
+namespace {
+
+std::unique_ptr<Device> open_in_worker(const Wire& request) {
+  const std::optional<int> index = cuda_index(request["device"].get<std::string>());
+  if (!index) return cpu_module().open();
+  return cuda_module().open_live(
+      *index, {request["force"], request["reserve"].get<std::optional<Bytes>>()});
+}
+
+Wire answer(const Wire& request, std::optional<LocalRunner>& runner) {
+  if (!runner) return runner.emplace(open_in_worker(request)).info();
+  if (request["call"] == "trial") {
+    return runner->trial(parse_case(request["case"].get<std::string>(), "case"), request["depth"]);
+  }
+  const Op op = request["op"].get<Op>();
+  if (request["call"] == "engines") return runner->engines(op, request["scope"]);
+  return runner->try_engine(op, request["engine"].get<Engine>(), request["limit"],
+                            request["depth"]);
+}
+
+}  // namespace
+
+int serve_as_worker() {
+  // A worker must not keep a card full after its parent has been killed.
+  ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+  Channel channel{Descriptor(ChildProcess::channel_descriptor)};
+  std::optional<LocalRunner> runner;
+  while (const std::optional<std::string> line = channel.receive()) {
+    Wire reply;
+    try {
+      reply = answer(Wire::parse(*line), runner);
+    } catch (const InputError& error) {
+      reply = {{"input_error", error.what()}};
+    } catch (const std::exception& error) {
+      reply = {{"device_error", error.what()}};
+    }
+    if (!channel.send(wire_text(reply))) return 1;
+  }
+  return 0;
+}
+
+}  // namespace oomlab

@@ -1,0 +1,201 @@
+#include <algorithm>
+#include <map>
+
+#include <fmt/ranges.h>
+
+#include "report/documents/documents.hpp"
+
+namespace oomlab {
+namespace {
+
+const std::vector<const char*> bisect_setting{"case", "dtype", "pass", "engine_policy",
+                                              "workspace_limit_bytes"};
+
+std::vector<const char*> setting_and_device() {
+  std::vector<const char*> keys = bisect_setting;
+  keys.push_back("device");
+  return keys;
+}
+
+// The safe batch counts first, since an epoch's last, smaller batch must fit too. Equal batches
+// go to the layout that leaves more memory free.
+auto merit(const Json& row, bool by_safe_batch) {
+  const auto largest = row["max_batch"].get<std::int64_t>();
+  const std::int64_t peak = has(row, "peak_bytes") ? row["peak_bytes"].get<std::int64_t>() : 0;
+  return std::tuple(by_safe_batch ? row["safe_batch"].get<std::int64_t>() : largest, largest,
+                    -peak);
+}
+
+std::string batch_cell(const Json& row) {
+  if (row["max_batch"] == 0)
+    return text_at(row, "status") == "out_of_memory" ? "none" : text_at(row, "status");
+  if (!is_set(row, "depends_on_batch")) return "any";
+  if (has(row, "gaps") && !row["gaps"].empty()) {
+    return fmt::format("{} ({})", count_at(row, "safe_batch"), count_at(row, "max_batch"));
+  }
+  if (is_set(row, "capped")) return count_at(row, "max_batch") + "+";
+  return (is_set(row, "exact") ? "" : "~") + count_at(row, "max_batch");
+}
+
+std::string gaps_text(const Json& row) {
+  constexpr std::size_t most_shown = 6;
+  std::vector<std::string> gaps;
+  for (const Json& gap : row["gaps"]) {
+    if (gaps.size() == most_shown) {
+      gaps.push_back(fmt::format("and {} more ranges", row["gaps"].size() - most_shown));
+      break;
+    }
+    gaps.push_back(gap[0] == gap[1] ? gap[0].dump() : gap[0].dump() + "-" + gap[1].dump());
+  }
+  return fmt::format("every batch up to {} fits, and the largest is {}; these do not: {}.",
+                     count_at(row, "safe_batch"), count_at(row, "max_batch"),
+                     fmt::join(gaps, ", "));
+}
+
+// Remarks that hold for several rows are said once.
+class Remarks {
+ public:
+  void about(const Json& row) {
+    if (row["max_batch"] == 0 && has(row, "failed")) {
+      add(row,
+          fmt::format(
+              "{}: {}, is refused with {} in use, under a limit of {}. The tensors alone need {}.",
+              is_set(row, "depends_on_batch") ? "even batch 1 fails" : "no batch would help",
+              failure_text(row["failed"]), size_at(row["failed"], "in_use_bytes"),
+              size_at(row, "limit_bytes"), size_at(row, "tensor_bytes")));
+    } else if (row["max_batch"] == 0) {
+      add(row, text_at(row, "reason"));
+    } else if (has(row, "gaps") && !row["gaps"].empty()) {
+      add(row, gaps_text(row));
+      general(
+          "A (B): A is safe, also for an epoch's last, smaller batch. B is the largest, beyond "
+          "gaps.");
+    } else if (!is_set(row, "depends_on_batch")) {
+      general("any: this case does not depend on the batch.");
+    } else if (is_set(row, "capped")) {
+      general("+: the search stopped at --max-batch, which fits.");
+    } else if (!is_set(row, "exact")) {
+      general(
+          "~: not every batch was tried, so a larger one may fit and a smaller one may not. "
+          "--exhaustive tries all.");
+    }
+    if (has(row, "plan_held")) {
+      add(row, fmt::format("{} {} runs.",
+                           is_set(row, "plan_held") ? "the plan was confirmed by"
+                                                    : "the plan did not hold; found by",
+                           text_at(row, "runs")));
+    }
+    if (is_set(row, "is_upper_bound") && is_set(row, "depends_on_batch")) {
+      general("One layer's largest batch is an upper bound for its network.");
+    }
+  }
+
+  void general(const std::string& text) {
+    if (std::ranges::find(general_, text) == general_.end()) general_.push_back(text);
+  }
+
+  std::vector<std::string> all() const {
+    constexpr std::size_t most_shown = 8;
+    std::vector<std::string> lines;
+    for (const auto& [text, where] : specific_) {
+      if (lines.size() == most_shown) {
+        lines.push_back(fmt::format("{} more such remarks are in --format json.",
+                                    specific_.size() - most_shown));
+        break;
+      }
+      lines.push_back(fmt::format("{}: {}", fmt::join(where, ", "), text));
+    }
+    lines.insert(lines.end(), general_.begin(), general_.end());
+    return lines;
+  }
+
+ private:
+  using Remark = std::pair<std::string, std::vector<std::string>>;
+
+  void add(const Json& row, const std::string& text) {
+    auto known = std::ranges::find(specific_, text, &Remark::first);
+    if (known == specific_.end()) known = specific_.insert(known, {text, {}});
+    known->second.push_back(fmt::format("{} {} {}", text_at(row, "device"), text_at(row, "layout"),
+                                        text_at(row, "dtype")));
+  }
+
+  std::vector<Remark> specific_;
+  std::vector<std::string> general_;
+};
+
+Table batch_matrix(const std::vector<Json>& rows) {
+  Table table{
+      {{"device"}, {"limit", true}, {"nchw", true}, {"nhwc", true}, {"best layout"}, {"basis"}}};
+  for (const std::vector<Json>& of_device : group_rows(rows, {"device"})) {
+    const Json& first = of_device.front();
+    std::vector<std::string>& cells = table.rows.emplace_back(std::vector<std::string>{
+        text_at(first, "device"), size_at(first, "limit_bytes"), "", "",
+        of_device.size() > 1 ? text_at(first, "best_layout") : "", text_at(first, "basis")});
+    for (const Json& row : of_device) cells[row["layout"] == "nchw" ? 2 : 3] = batch_cell(row);
+    if (of_device.size() == 2 && cells[2] == cells[3] &&
+        first["peak_bytes"] == of_device[1]["peak_bytes"]) {
+      cells[4] = first["max_batch"] == 0 ? "" : "either";
+    }
+  }
+  return table;
+}
+
+}  // namespace
+
+Json bisect_row(const Case& subject, const DeviceInfo& device, const Bisection& result) {
+  const BatchSearch& search = result.search;
+  const Trial& trial = result.largest;
+  Case largest = subject;
+  largest.batch = std::max<std::int64_t>(search.max_batch, 1);
+  Json row = new_row(subject, device, result.basis);
+  row.update(Json{{"max_batch", search.max_batch},
+                  {"exact", result.exact},
+                  {"capped", result.capped},
+                  {"probes", search.probes},
+                  {"safe_batch", search.is_complete ? Json(search.safe_batch()) : Json()},
+                  {"gaps", search.is_complete ? Json(search.gaps) : Json()},
+                  {"best_layout", nullptr},
+                  {"status", name_of(trial.outcome)},
+                  {"reason", or_null(trial.reason)},
+                  {"limit_bytes", subject.memory.limit.value_or(device.usable_bytes)},
+                  {"peak_bytes", trial.fits() ? Json(trial.peak_bytes) : Json()},
+                  {"tensor_bytes", outline_of(largest, device).tensor_bytes},
+                  {"runs", result.runs},
+                  {"plan_held", result.runs > 0 ? Json(result.plan_held) : Json()},
+                  {"depends_on_batch", depends_on_batch(subject)},
+                  {"is_upper_bound", subject.layers.size() == 1},
+                  {"caveat", or_null(device.caveat)}});
+  if (result.next_failure) row["failed"] = failure_json(*result.next_failure);
+  return row;
+}
+
+void name_best_layouts(Json& rows) {
+  Json named = Json::array();
+  for (std::vector<Json>& group : group_rows(rows, setting_and_device())) {
+    const bool by_safe_batch =
+        std::ranges::all_of(group, [](const Json& row) { return has(row, "safe_batch"); });
+    const Json best = *std::ranges::max_element(
+        group, {}, [&](const Json& row) { return merit(row, by_safe_batch); });
+    for (Json& row : group) {
+      if (best["max_batch"] != 0) row["best_layout"] = best["layout"];
+      named.push_back(std::move(row));
+    }
+  }
+  rows = std::move(named);
+}
+
+Page bisect_page(const Json& document) {
+  Page page;
+  Remarks remarks;
+  for (const std::vector<Json>& rows : group_rows(document["rows"], bisect_setting)) {
+    page.emplace_back(Heading{
+        fmt::format("Largest batch of {}, {}", text_at(rows[0], "case"), setting_text(rows[0]))});
+    page.emplace_back(batch_matrix(rows));
+    for (const Json& row : rows) remarks.about(row);
+  }
+  for (const std::string& note : context_notes(document)) remarks.general(note);
+  page.emplace_back(List{"Notes", remarks.all()});
+  return page;
+}
+
+}  // namespace oomlab

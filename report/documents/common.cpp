@@ -1,0 +1,100 @@
+#include <ctime>
+
+#include <fmt/chrono.h>
+#include <fmt/ranges.h>
+
+#include "report/documents/documents.hpp"
+
+namespace oomlab {
+
+Json new_document(std::string_view kind) { return {{"schema", result_schema}, {"kind", kind}}; }
+
+Json new_document(std::string_view kind, const RunContext& context) {
+  Json devices = Json::object();
+  for (const DeviceInfo& device : context.devices) {
+    Json& entry = devices[device.id];
+    entry = {
+        {"name", device.name},
+        {"compute_capability", device.compute_capability == 0
+                                   ? Json()
+                                   : Json(format_compute_capability(device.compute_capability))},
+        {"total_bytes", device.total_bytes},
+        {"usable_bytes", device.usable_bytes},
+        {"caveat", or_null(device.caveat)}};
+    entry.update(Json(device.facts));
+  }
+  Json document = new_document(kind);
+  document["context"] = {{"oomlab", OOMLAB_VERSION},
+                         {"command", context.command},
+                         {"date", fmt::format("{:%FT%TZ}", fmt::gmtime(std::time(nullptr)))},
+                         {"devices", devices},
+                         {"notes", context.notes}};
+  return document;
+}
+
+Json rows_document(std::string_view kind, const RunContext& context, Json rows) {
+  Json document = new_document(kind, context);
+  document["rows"] = std::move(rows);
+  return document;
+}
+
+Json new_row(const Case& subject, const DeviceInfo& device, Basis basis) {
+  return {{"device", device.id},
+          {"basis", name_of(basis)},
+          {"case", subject.name},
+          {"layout", name_of(subject.layout)},
+          {"dtype", name_of(subject.dtype)},
+          {"framework", name_of(subject.framework)},
+          {"mode", name_of(subject.mode)},
+          {"pass", or_null(subject.pass)},
+          {"engine_policy", subject.engine ? Json(subject.engine->text()) : Json()},
+          {"workspace_limit_bytes", or_null(subject.workspace_limit)}};
+}
+
+Json failure_json(const Failure& failure) {
+  const Request& request = failure.request;
+  return {{"role", name_of(request.role)},
+          {"bytes", request.bytes},
+          {"shape", request.shape.empty() ? Json() : Json(request.shape)},
+          {"tensor", request.tensor},
+          {"refused_by", name_of(failure.refused_by)},
+          {"in_use_bytes", failure.in_use_bytes}};
+}
+
+Json notes_json(const Engine& engine) {
+  Json notes = Json::array();
+  for (const EngineNote note : engine.notes) notes.push_back(name_of(note));
+  return notes;
+}
+
+std::string setting_text(const Json& row) {
+  std::string text = text_at(row, "dtype") + " " + text_at(row, has(row, "pass") ? "pass" : "mode");
+  if (has(row, "engine_policy")) text += ", engine " + text_at(row, "engine_policy");
+  if (has(row, "workspace_limit_bytes"))
+    text += ", workspace up to " + size_at(row, "workspace_limit_bytes");
+  return text;
+}
+
+std::string row_title(const Json& row) {
+  return fmt::format("{} on {} ({}), {} {}", text_at(row, "case"), text_at(row, "device"),
+                     text_at(row, "basis"), text_at(row, "layout"), setting_text(row));
+}
+
+std::string failure_text(const Json& failure) {
+  return fmt::format("{}{}{}, {}", text_at(failure, "tensor"), has(failure, "shape") ? " " : "",
+                     text_at(failure, "shape"), size_at(failure, "bytes"));
+}
+
+std::vector<std::string> context_notes(const Json& document) {
+  std::vector<std::string> notes = texts_at(document["context"], "notes");
+  std::map<std::string, std::vector<std::string>> devices_by_caveat;
+  for (const auto& [id, device] : document["context"]["devices"].items()) {
+    if (has(device, "caveat")) devices_by_caveat[text_at(device, "caveat")].push_back(id);
+  }
+  for (const auto& [caveat, ids] : devices_by_caveat) {
+    notes.push_back(fmt::format("{}: {}", fmt::join(ids, ", "), caveat));
+  }
+  return notes;
+}
+
+}  // namespace oomlab

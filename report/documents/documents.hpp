@@ -1,0 +1,67 @@
+#pragma once
+
+#include "harness/bisect.hpp"
+#include "harness/memory/trace.hpp"
+#include "harness/selftest.hpp"
+#include "harness/survey.hpp"
+#include "kernels/modules.hpp"
+#include "report/json.hpp"
+#include "report/page.hpp"
+#include "repro/incident.hpp"
+#include "repro/reproduce.hpp"
+
+// Each command's result as JSON, and the page that shows that JSON to a person.
+
+namespace oomlab {
+
+// The versions, hardware and command that a result came from.
+struct RunContext {
+  std::string command;
+  std::vector<DeviceInfo> devices;
+  std::vector<std::string> notes;  // what a reader must know to read the rows rightly
+};
+
+Json new_document(std::string_view kind);
+Json new_document(std::string_view kind, const RunContext& context);
+Json rows_document(std::string_view kind, const RunContext& context, Json rows);
+
+// The keys that every row has.
+Json new_row(const Case& subject, const DeviceInfo& device, Basis basis);
+Json failure_json(const Failure& failure);
+Json notes_json(const Engine& engine);
+// "f32 forward, engine fit"
+std::string setting_text(const Json& row);
+// "keras-conv2d on t4 (planned), nchw f32 forward"
+std::string row_title(const Json& row);
+std::string failure_text(const Json& failure);
+// The context's notes and the devices' caveats.
+std::vector<std::string> context_notes(const Json& document);
+
+Json explain_document(const std::vector<Log>& logs);
+Page explain_page(const Json& document);
+
+Json repro_document(const Reproduction& result, const RunContext& context);
+Page repro_page(const Json& document);
+
+std::vector<Json> algos_rows(const Case& subject, const DeviceInfo& device, const OpSurvey& survey);
+Page algos_page(const Json& document);
+
+Json sweep_row(const Case& subject, const DeviceInfo& device, const Trial& trial);
+Page sweep_page(const Json& document);
+
+Json bisect_row(const Case& subject, const DeviceInfo& device, const Bisection& result);
+// Sets `best_layout` on every row.
+void name_best_layouts(Json& rows);
+Page bisect_page(const Json& document);
+
+Json replay_document(const Replay& replay, AllocatorKind allocator);
+Page replay_page(const Json& document);
+
+Json devices_document(const std::vector<GpuProfile>& models, const std::vector<LocalGpu>& local,
+                      const RunContext& context);
+Page devices_page(const Json& document);
+
+Json selftest_document(const std::vector<SelfCheck>& checks, const RunContext& context);
+Page selftest_page(const Json& document);
+
+}  // namespace oomlab

@@ -1,0 +1,128 @@
+#include "harness/cases/case_file.hpp"
+#include "io/toml_table.hpp"
+#include "report/documents/documents.hpp"
+
+namespace oomlab {
+namespace {
+
+std::string evidence_text(const Json& document) {
+  static const std::map<std::string, std::string> meanings{
+      {"dump", "the log's own heap, chunk for chunk"},
+      {"totals", "the log's limit and bytes in use, in a heap that is one of many possible"},
+      {"constructed",
+       "the log states no memory figures, so the limit is one chosen to make this allocation fail "
+       "first"},
+      {"request_only", "the op is not rebuilt, only the request under what the log states"}};
+  const std::string evidence = text_at(document, "evidence");
+  return evidence.empty() ? "" : evidence + ": " + meanings.at(evidence);
+}
+
+std::string control_text(const Json& fix) {
+  if (!is_set(fix, "fits"))
+    return fmt::format("nothing at this layer helps here; {} fails too: {}", text_at(fix, "change"),
+                       text_at(fix, "reason"));
+  return fmt::format("{} fits, with a peak of {} ({})", text_at(fix, "change"),
+                     size_at(fix, "peak_bytes"), text_at(fix, "basis"));
+}
+
+std::vector<std::string> findings(const Json& document) {
+  // No card in use has less than this, so an op below it cannot be what filled one.
+  constexpr Bytes smallest_card = 2_GiB;
+  constexpr Bytes tiny_op = 64_MiB;
+  std::vector<std::string> lines;
+  const std::string evidence = text_at(document, "evidence");
+  const auto needed = document["needed_bytes"].get<Bytes>();
+  if (evidence == "constructed") {
+    const bool on_host = text_at(document["case"], "platform") == "cpu";
+    lines.push_back(fmt::format("This op needs {} in all{}.", format_size(needed),
+                                needed >= smallest_card ? ""
+                                : on_host
+                                    ? ", so the machine was small or something else held its memory"
+                                    : ", so something else held the rest of the card"));
+    if (needed < tiny_op) lines.back() += " That is too little for its batch to be to blame.";
+  }
+  if (has(document, "sample_bytes")) {
+    lines.push_back(
+        fmt::format("Each sample costs {} in this op.", size_at(document, "sample_bytes")));
+  } else if (evidence != "request_only") {
+    lines.emplace_back(
+        "It fails while the weights are created, before any data, so no batch size would help.");
+  }
+  if (has(document, "fix") && text_at(document["fix"], "scope") == "op") {
+    lines.emplace_back(
+        "The control gets past this op only; the rest of the network may need more.");
+  }
+  return lines;
+}
+
+}  // namespace
+
+Json repro_document(const Reproduction& result, const RunContext& context) {
+  const Case& subject = result.subject;
+  const std::optional<Expectation>& expect = subject.expect;
+  Json document = new_document("repro", context);
+  document.update(
+      Json{{"device", context.devices.front().id},
+           {"basis", name_of(result.trial.basis)},
+           {"reproduced", result.reproduced},
+           {"reason", or_null(result.reason)},
+           {"evidence", expect ? Json(name_of(expect->evidence)) : Json()},
+           {"limit_bytes", result.trial.limit_bytes},
+           {"window",
+            expect && expect->window ? Json{expect->window->from, expect->window->to} : Json()},
+           {"failed", result.trial.failed ? failure_json(*result.trial.failed) : Json()},
+           {"needed_bytes", result.needed_bytes},
+           {"sample_bytes", or_null(result.sample_bytes)},
+           {"description", describe_layers(subject)},
+           {"case", Json::parse(toml_to_json(case_text(subject)))},
+           {"assumed", subject.assumed},
+           {"fix", nullptr}});
+  if (const std::optional<Fix>& fix = result.fix) {
+    document["fix"] = {{"change", fix->change},
+                       {"scope", subject.layers.size() == 1 ? "op" : "step"},
+                       {"batch", or_null(fix->batch)},
+                       {"fits", fix->trial.fits()},
+                       {"basis", name_of(fix->trial.basis)},
+                       {"peak_bytes", fix->trial.peak_bytes},
+                       {"reason", or_null(fix->trial.reason)}};
+  }
+  document["findings"] = result.reproduced ? findings(document) : std::vector<std::string>{};
+  return document;
+}
+
+Page repro_page(const Json& document) {
+  const Json& subject = document["case"];
+  const bool reproduced = is_set(document, "reproduced");
+  Fields fields;
+  fields.add("evidence", evidence_text(document));
+  std::string setting = text_at(document, "description");
+  if (text_at(document, "evidence") != "request_only") {
+    if (has(document, "sample_bytes")) setting += ", batch " + text_at(subject, "batch");
+    setting += fmt::format(
+        "; {} {} {}, framework {}", text_at(subject, "layout"), text_at(subject, "dtype"),
+        text_at(subject, has(subject, "pass") ? "pass" : "mode"), text_at(subject, "framework"));
+  }
+  fields.add("case", setting);
+  std::string limit = size_at(document, "limit_bytes");
+  if (has(document, "window")) {
+    limit += fmt::format("; the same failure from {} to {}", format_size(document["window"][0]),
+                         format_size(document["window"][1]));
+  }
+  fields.add("limit", limit);
+  if (reproduced) {
+    const Json& failed = document["failed"];
+    fields.add("failed",
+               fmt::format("{} ({} bytes); the {} refused it with {} in use", failure_text(failed),
+                           count_at(failed, "bytes"), text_at(failed, "refused_by"),
+                           size_at(failed, "in_use_bytes")));
+    fields.add("control", control_text(document["fix"]));
+  }
+  fields.add("why not", text_at(document, "reason"));
+  return {Heading{fmt::format("{} {} on {} ({})", text_at(subject, "name"),
+                              reproduced ? "is reproduced" : "is not reproduced",
+                              text_at(document, "device"), text_at(document, "basis"))},
+          fields, List{"Found", texts_at(document, "findings")},
+          List{"Assumed", texts_at(document, "assumed")}, List{"Notes", context_notes(document)}};
+}
+
+}  // namespace oomlab

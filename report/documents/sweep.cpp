@@ -1,0 +1,115 @@
+#include <algorithm>
+#include <set>
+
+#include "report/documents/documents.hpp"
+
+namespace oomlab {
+namespace {
+
+Json launches_json(const Trial& trial) {
+  Json launches = Json::array();
+  for (const Launch& launch : trial.launches) {
+    launches.push_back({{"layer", launch.layer},
+                        {"op", launch.op},
+                        {"engine", launch.engine.name},
+                        {"workspace_bytes", launch.engine.workspace_bytes},
+                        {"notes", notes_json(launch.engine)},
+                        {"time_ms", launch.timing ? Json(launch.timing->median_ms) : Json()}});
+  }
+  return launches;
+}
+
+Json warnings_of(const Trial& trial) {
+  std::set<std::string> warnings;
+  for (const Launch& launch : trial.launches) {
+    if (launch.engine.has(EngineNote::reference_code)) {
+      warnings.insert(fmt::format("{} runs on {}, an unoptimised implementation", launch.op,
+                                  launch.engine.name));
+    }
+    if (launch.engine.has(EngineNote::size_assumed)) {
+      warnings.insert(
+          fmt::format("the workspace of {} is assumed; only a live card can state it", launch.op));
+    }
+  }
+  if (trial.timing && !trial.checked)
+    warnings.insert("too large to copy to the host, so not checked against the reference");
+  return warnings;
+}
+
+std::string remark_on(const Json& row) {
+  if (has(row, "failed")) return "no room for " + text_at(row["failed"], "tensor");
+  return is_set(row, "fits") ? "" : text_at(row, "status");
+}
+
+}  // namespace
+
+Json sweep_row(const Case& subject, const DeviceInfo& device, const Trial& trial) {
+  const Outline outline = outline_of(subject, device);
+  const auto if_fits = [&](Bytes bytes) { return trial.fits() ? Json(bytes) : Json(); };
+  Json roles = Json::object();
+  for (const std::string& role : all_names<Role>()) {
+    roles[role] = if_fits(trial.peak_by_role[static_cast<std::size_t>(parse_name<Role>(role))]);
+  }
+  Json row = new_row(subject, device, trial.basis);
+  row.update(Json{{"batch", subject.batch},
+                  {"fits", trial.fits()},
+                  {"status", name_of(trial.outcome)},
+                  {"reason", or_null(trial.reason)},
+                  {"limit_bytes", subject.memory.limit.value_or(device.usable_bytes)},
+                  {"peak_bytes", if_fits(trial.peak_bytes)},
+                  {"reserved_bytes", if_fits(trial.reserved_bytes)},
+                  {"tensor_bytes", outline.tensor_bytes},
+                  {"activation_bytes", outline.activation_bytes},
+                  {"parameter_bytes", outline.parameter_bytes},
+                  {"workspace_bytes", if_fits(trial.workspace_bytes)},
+                  {"time_ms", nullptr},
+                  {"samples_per_s", nullptr},
+                  {"checked", trial.checked},
+                  {"notes", warnings_of(trial)},
+                  {"peak_by_role", roles},
+                  {"launches", launches_json(trial)}});
+  if (trial.failed) row["failed"] = failure_json(*trial.failed);
+  if (trial.timing) {
+    row["time_ms"] = trial.timing->median_ms;
+    if (depends_on_batch(subject))
+      row["samples_per_s"] = static_cast<double>(subject.batch) * 1000 / trial.timing->median_ms;
+  }
+  return row;
+}
+
+Page sweep_page(const Json& document) {
+  Page page;
+  std::vector<std::string> notes = context_notes(document);
+  const auto note = [&](const std::string& text) {
+    if (std::ranges::find(notes, text) == notes.end()) notes.push_back(text);
+  };
+  for (const std::vector<Json>& rows :
+       group_rows(document["rows"], {"case", "device", "basis", "layout", "dtype", "pass",
+                                     "engine_policy", "workspace_limit_bytes"})) {
+    page.emplace_back(
+        Heading{fmt::format("{}, limit {}", row_title(rows[0]), size_at(rows[0], "limit_bytes"))});
+    Table table{{{"batch", true},
+                 {"fits"},
+                 {"tensors", true},
+                 {"workspace", true},
+                 {"peak", true},
+                 {"ms", true},
+                 {"samples/s", true},
+                 {""}}};
+    for (const Json& row : rows) {
+      table.rows.push_back({text_at(row, "batch"), is_set(row, "fits") ? "yes" : "no",
+                            size_at(row, "tensor_bytes"), size_at(row, "workspace_bytes"),
+                            size_at(row, "peak_bytes"), number_at(row, "time_ms"),
+                            number_at(row, "samples_per_s"), remark_on(row)});
+      for (const std::string& text : texts_at(row, "notes")) note(text);
+      if (has(row, "reason") && !has(row, "failed"))
+        note(text_at(row, "status") + ": " + text_at(row, "reason"));
+      if (is_set(row, "checked")) note("Timed results were checked against the f64 reference.");
+    }
+    page.emplace_back(std::move(table));
+  }
+  page.emplace_back(List{"Notes", notes});
+  return page;
+}
+
+}  // namespace oomlab

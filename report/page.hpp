@@ -1,0 +1,54 @@
+#pragma once
+
+#include <string>
+#include <utility>
+#include <variant>
+#include <vector>
+
+// What a result looks like to a person, apart from the medium.
+
+namespace oomlab {
+
+struct Heading {
+  std::string text;
+};
+
+struct Paragraph {
+  std::string text;
+};
+
+struct Fields {
+  std::vector<std::pair<std::string, std::string>> rows;
+
+  // Leaves out an empty value.
+  void add(std::string name, std::string value) {
+    if (!value.empty()) rows.emplace_back(std::move(name), std::move(value));
+  }
+};
+
+struct List {
+  std::string title;
+  std::vector<std::string> items;
+  bool is_numbered = false;
+};
+
+// A column with no text in any row is left out.
+struct Table {
+  struct Column {
+    std::string title;
+    bool is_number = false;
+  };
+
+  std::vector<Column> columns;
+  std::vector<std::vector<std::string>> rows;
+};
+
+using Page = std::vector<std::variant<Heading, Paragraph, Fields, List, Table>>;
+
+std::string page_as_text(const Page& page, std::size_t width);
+std::string page_as_markdown(const Page& page);
+
+// The text with nothing in it that a terminal would act on.
+std::string printable(std::string_view text);
+
+}  // namespace oomlab

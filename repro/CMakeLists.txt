@@ -1,0 +1,1 @@
+oomlab_folder(repro SUBFOLDERS logs rebuild USES oomlab_harness PkgConfig::RE2)

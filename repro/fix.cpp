@@ -1,0 +1,115 @@
+#include "harness/bisect.hpp"
+#include "repro/reproduce.hpp"
+
+namespace oomlab {
+namespace {
+
+class FixSearch {
+ public:
+  FixSearch(const Case& failing, Runner& runner) : failing_(failing), runner_(runner) {}
+
+  Fix find() && {
+    const std::optional<Expectation>& expect = failing_.expect;
+    // Under a limit that we chose ourselves, a largest batch would only reflect that choice.
+    const bool limit_is_real =
+        !expect || expect->evidence == Evidence::dump || expect->evidence == Evidence::totals;
+    if (limit_is_real && (smaller_batch() || other_layout() || collect_garbage() ||
+                          (!depends_on_batch(failing_) && smaller_layer()) || half_precision())) {
+      return std::move(fix_);
+    }
+    if (more_memory()) return std::move(fix_);
+    Fix unmet = fix_;
+    return smaller_layer() ? std::move(fix_) : std::move(unmet);
+  }
+
+ private:
+  // Plans first, which is cheap.
+  bool works(const Case& changed, std::string change) {
+    fix_ = {std::move(change), std::nullopt, runner_.trial(changed, Depth::plan)};
+    if (fix_.trial.fits()) fix_.trial = runner_.trial(changed, Depth::run);
+    return fix_.trial.fits();
+  }
+
+  bool smaller_batch() {
+    if (!depends_on_batch(failing_) || failing_.batch == 1) return false;
+    Case changed = failing_;
+    changed.batch = bisect(failing_, runner_, {.max_batch = failing_.batch - 1}).search.max_batch;
+    if (changed.batch == 0 ||
+        !works(changed, fmt::format("batch {} instead of {}", changed.batch, failing_.batch))) {
+      return false;
+    }
+    fix_.batch = changed.batch;
+    return true;
+  }
+
+  bool other_layout() {
+    const LayerKind kind = failing_.layers.front().kind;
+    if (!depends_on_batch(failing_) || (kind != LayerKind::conv2d && kind != LayerKind::batch_norm))
+      return false;
+    Case changed = failing_;
+    changed.layout = other(failing_.layout);
+    return works(changed, "layout " + name_of(changed.layout));
+  }
+
+  bool collect_garbage() {
+    if (!failing_.expect || failing_.expect->evidence != Evidence::dump) return false;
+    Case changed = failing_;
+    changed.memory.garbage_collection = true;
+    return works(changed, "garbage collection of free regions, as TensorFlow 2 does on a GPU");
+  }
+
+  bool half_precision() {
+    if (size_of(failing_.dtype) == 2 || failing_.layers.front().kind == LayerKind::request)
+      return false;
+    Case changed = failing_;
+    changed.dtype = failing_.dtype == DType::f64 ? DType::f32 : DType::f16;
+    return works(changed, "data type " + name_of(changed.dtype));
+  }
+
+  bool smaller_layer() {
+    if (failing_.layers.size() > 1) return false;
+    Case changed = failing_;
+    Layer& layer = changed.layers.front();
+    const bool is_dense = layer.kind == LayerKind::dense;
+    std::int64_t& width = is_dense ? layer.units : layer.filters;
+    const std::int64_t original = width;
+    while (width % (2 * layer.groups) == 0 && width > 0) {
+      width /= 2;
+      if (works(changed, fmt::format("{} {} instead of {}", width, is_dense ? "units" : "filters",
+                                     original))) {
+        return true;
+      }
+    }
+    return false;
+  }
+
+  bool more_memory() {
+    Case changed = failing_;
+    MemoryConditions& memory = changed.memory;
+    const Bytes needed = outline_of(failing_, runner_.info()).peak_bytes;
+    if (memory.heap) {
+      // The heap stays as it is, and can grow by regions.
+      memory.limit = checked_add(memory.heap->pool_bytes(), round_up(needed, 1_MiB));
+    } else {
+      memory.limit = round_up(checked_add(memory.held, needed), 1_MiB);
+    }
+    // Workspace and the allocator's padding come on top of the tensors.
+    for (const Bytes extra : {Bytes{0}, needed / 8, needed, 4 * needed + 64_MiB}) {
+      memory.limit = round_up(checked_add(*memory.limit, extra), 1_MiB);
+      if (works(changed, fmt::format("enough memory: a limit of {}", format_size(*memory.limit))))
+        return true;
+      if (!fix_.trial.failed || fix_.trial.failed->refused_by != Refuser::limit) break;
+    }
+    return false;
+  }
+
+  const Case& failing_;
+  Runner& runner_;
+  Fix fix_;
+};
+
+}  // namespace
+
+Fix find_fix(const Case& failing, Runner& runner) { return FixSearch(failing, runner).find(); }
+
+}  // namespace oomlab

@@ -1,0 +1,83 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/heap.hpp"
+#include "core/tensor.hpp"
+
+// What a log states, and nothing guessed. Empty text means "not stated".
+
+namespace oomlab {
+
+// A size from a log. A rounded one stands for every size that would print the same.
+struct Figure {
+  Bytes value = 0, low = 0, high = 0;
+  std::size_t line = 0;
+
+  static Figure exact(Bytes bytes, std::size_t line) { return {bytes, bytes, bytes, line}; }
+  bool is_exact() const { return low == high; }
+};
+
+// From a TensorFlow 1.x node's definition.
+struct NodeAttributes {
+  std::optional<Layout> layout;
+  std::string padding;
+  Shape strides, dilations;  // for each stored axis
+  std::string inputs;
+};
+
+struct Incident {
+  std::string framework;
+  bool fatal = true;
+  std::size_t line = 0;
+
+  std::string device;  // "gpu:0", "cpu"
+  std::optional<Shape> shape;
+  std::string dtype;
+  std::optional<Figure> requested;
+
+  std::string node, op;
+  std::string requested_by;  // the allocator's word for the op: a node, or only its type
+  std::string kernel_file;   // "conv_ops.cc"
+  NodeAttributes attributes;
+
+  std::optional<Figure> limit, in_use, largest_free;
+  std::optional<Figure> pool;           // the part of the limit that the allocator has obtained
+  std::optional<Figure> largest_chunk;  // ever handed out
+  std::shared_ptr<const Heap> heap;     // only if the dump is complete
+  std::map<Bytes, std::uint64_t> chunks_in_use;  // their number, by size
+  std::string occupancy;                         // the allocator's own picture of its pool
+};
+
+// A convolution as a line of source code in a traceback states it.
+struct SourceConvolution {
+  std::int64_t filters = 0;
+  Shape kernel;
+  std::int64_t dilation = 1;
+};
+
+// What a log says away from any one failure.
+struct LogContext {
+  std::string card;  // "Tesla K40c", without its spaces
+  std::optional<Figure> card_total, card_free_at_start;
+  std::optional<std::int64_t> stated_batch;
+  std::size_t stated_batch_line = 0;
+  std::vector<SourceConvolution> convolutions;
+  bool uses_sessions = false;     // TensorFlow 1.x wording
+  bool uses_tensorflow2 = false;  // wording that only 2.x has
+  bool mentions_evaluation = false;
+};
+
+struct Log {
+  std::string path;
+  std::vector<Incident> incidents;  // in log order, repeats merged
+  LogContext context;
+
+  const Incident* first_fatal() const;
+};
+
+}  // namespace oomlab

@@ -1,0 +1,190 @@
+#include <algorithm>
+#include <charconv>
+
+#include "repro/logs/readers.hpp"
+
+namespace oomlab {
+namespace {
+
+// The messages of TensorFlow's and XLA's allocator: a head line, then bins, chunks and totals.
+class BfcReader {
+ public:
+  static constexpr std::size_t max_chunks = 4'000'000;
+
+  explicit BfcReader(Reading& reading) : reading_(reading) {}
+
+  void head(const Match& match) {
+    Incident& incident = start(match);
+    incident.requested = match.rounded(2);
+    if (const std::optional<Figure> rounded = match.exact(4); rounded && rounded->value != 0) {
+      incident.requested = {rounded->value,
+                            saturating_subtract(rounded->value, tensor_alignment - 1),
+                            rounded->value, rounded->line};
+    }
+    const std::string allocator = lower(match.text(1));
+    if (allocator.starts_with("gpu_") && !contains(allocator, "host")) {
+      incident.device = "gpu:" + std::to_string(to_integer(split(allocator, '_')[1]).value_or(0));
+    } else if (contains(allocator, "cpu") || contains(allocator, "host")) {
+      incident.device = "cpu";
+    }
+  }
+
+  // Up to 0.12 the size came after the dump.
+  void late_head(const Match& match) { part(match).requested = match.rounded(1); }
+
+  void requested_by(const Match& match) {
+    const std::string name = match.word(1);
+    // Under XLA the name is empty, and what follows is the next line.
+    const bool is_source_path = name.ends_with(".cc");
+    if (name.size() > 1 && !is_source_path) part(match).requested_by = name;
+  }
+
+  void region(const Match& match) {
+    in_dump(match);
+    starts_region_ = true;
+    if (const auto size = match.exact(1))
+      listed_pool_ = std::min(listed_pool_ + size->value, max_bytes);
+  }
+
+  void chunk(const Match& match) {
+    Incident& incident = in_dump(match);
+    const std::optional<Figure> size = match.exact(3);
+    Address address = 0;
+    std::from_chars(match.text(2).data(), match.text(2).data() + match.text(2).size(), address, 16);
+    if (!size) return;
+    const bool in_use = match.text(1) != "Free";
+    if (!in_use && (!incident.largest_free || size->value > incident.largest_free->value)) {
+      incident.largest_free = size;
+    }
+    if (chunks_.size() < max_chunks) {
+      chunks_.push_back({address, size->value, in_use, std::exchange(starts_region_, false)});
+    }
+  }
+
+  void summary(const Match& match) {
+    const auto count = match.integer(1);
+    const auto size = match.exact(2);
+    Incident& incident = in_dump(match);
+    if (count && size && incident.chunks_in_use.size() < max_chunks)
+      incident.chunks_in_use[size->value] = *count;
+  }
+
+  void pool(const Match& match) {
+    Incident& incident = in_dump(match);
+    incident.pool = match.exact(1);
+    incident.limit = match.exact(2);
+    next_region_ = match.exact(3).value_or(Figure{}).value;
+  }
+
+  void stats(const Match& match) {
+    Incident& incident = in_dump(match);
+    incident.limit = match.exact(1);
+    incident.in_use = match.exact(2);
+    incident.largest_chunk = match.exact(3);
+    // Only the first dumps are kept, so that memory stays bounded.
+    if (incident.limit && incident.in_use && chunks_kept_ + chunks_.size() <= max_chunks) {
+      incident.heap = complete_heap(incident);
+    }
+    if (!incident.heap) return;
+    chunks_kept_ += chunks_.size();
+    if (!incident.largest_free) incident.largest_free = Figure::exact(0, match.line());
+    if (!incident.pool) incident.pool = Figure::exact(incident.heap->pool_bytes(), match.line());
+  }
+
+  void occupancy(const Match& match) {
+    constexpr std::size_t cells = 100;
+    part(match).occupancy = match.text(1).substr(0, cells);
+  }
+
+ private:
+  using Address = std::uint64_t;
+  struct Chunk {
+    Address address;
+    Bytes size;
+    bool in_use;
+    bool starts_region;
+  };
+
+  Incident& start(const Match& match) {
+    chunks_.clear();
+    listed_pool_ = next_region_ = 0;
+    return reading_.incidents.begin("", match.line());
+  }
+
+  // An excerpt may begin anywhere in a dump.
+  Incident& part(const Match& match) {
+    Incident* open = reading_.incidents.current();
+    return open != nullptr && open->framework.empty() && open->fatal ? *open : start(match);
+  }
+
+  Incident& in_dump(const Match& match) { return part(match).in_use ? start(match) : part(match); }
+
+  // Null unless the chunks add up to the totals: reporters often cut the list.
+  std::shared_ptr<const Heap> complete_heap(const Incident& incident) {
+    std::ranges::stable_sort(chunks_, {}, &Chunk::address);
+    Heap heap{.next_region_bytes = next_region_};
+    Bytes pool = 0;
+    const Chunk* previous = nullptr;
+    for (const Chunk& chunk : chunks_) {
+      pool += chunk.size;
+      if (chunk.size == 0 || chunk.size % tensor_alignment != 0 || pool > incident.limit->value)
+        return nullptr;
+      // Old dumps do not mark regions. A gap shows a border, as do free chunks left unmerged.
+      if (previous == nullptr || chunk.starts_region ||
+          previous->address + previous->size != chunk.address ||
+          (!previous->in_use && !chunk.in_use)) {
+        heap.regions.emplace_back();
+      }
+      heap.regions.back().chunks.push_back({chunk.size, chunk.in_use});
+      previous = &chunk;
+    }
+    const Bytes stated_pool = incident.pool ? incident.pool->value : listed_pool_;
+    if (chunks_.empty() || heap.in_use_bytes() != incident.in_use->value ||
+        (stated_pool != 0 && stated_pool != pool)) {
+      return nullptr;
+    }
+    return std::make_shared<const Heap>(std::move(heap));
+  }
+
+  Reading& reading_;
+  std::vector<Chunk> chunks_;
+  std::size_t chunks_kept_ = 0;
+  bool starts_region_ = false;
+  Bytes listed_pool_ = 0;
+  Bytes next_region_ = 0;
+};
+
+}  // namespace
+
+Rules bfc_rules(Reading& reading) {
+  const auto reader = std::make_shared<BfcReader>(reading);
+  const auto call = [&](void (BfcReader::*action)(const Match&)) {
+    return [reader, action](const Match& match) { (*reader.*action)(match); };
+  };
+  return {
+      {R"((?:Allocator \((\w+)\))? ran out of memory trying to allocate )" OOMLAB_SIZE
+       R"((?:\(rounded to (\d+)\))?)",
+       call(&BfcReader::head)},
+      {"Ran out of memory trying to allocate " OOMLAB_SIZE, call(&BfcReader::late_head)},
+      {R"(The caller indicates that this is not a failure)",
+       [&reading](const Match&) {
+         Incident* open = reading.incidents.current();
+         if (open != nullptr && open->framework.empty()) open->fatal = false;
+       }},
+      {R"(\) requested by op ([\w./-]*?) (?:If the cause is|Current allocation))",
+       call(&BfcReader::requested_by)},
+      {R"(\) requested by op (\w[\w.-]*/[\w./-]*))", call(&BfcReader::requested_by)},
+      {R"(Next region of size (\d+))", call(&BfcReader::region)},
+      {R"((InUse|Free|Chunk) at (?:0x)?([0-9a-fA-F]+) (?:next \d+)? of size (\d+))",
+       call(&BfcReader::chunk)},
+      {R"((\d+) Chunks of size (\d+) totalling)", call(&BfcReader::summary)},
+      {R"((?:allocated_bytes_|Total bytes in pool): (\d+) memory_limit_: (\d+) available bytes: -?\d+
+          curr_region_allocation_bytes_: (\d+))",
+       call(&BfcReader::pool)},
+      {R"(Limit: (\d+) InUse: (\d+) (?:MaxInUse: \d+ NumAllocs: \d+ MaxAllocSize: (\d+))?)",
+       call(&BfcReader::stats)},
+      {R"(bfc_allocator\.cc:\d+\] ([*_x]{50,}))", call(&BfcReader::occupancy)},
+  };
+}
+
+}  // namespace oomlab

@@ -1,0 +1,66 @@
+#include <re2/re2.h>
+
+#include "repro/logs/readers.hpp"
+
+namespace oomlab {
+namespace {
+
+// The arguments of a call such as `Conv2D(16, (5, 5))` or `conv2d(net, 1024, [3, 3], rate=6)`.
+std::optional<SourceConvolution> read_call(const std::string& arguments) {
+  static const RE2 filters(R"((?:^|^\w+,|filters=|num_outputs=)(\d+)[,)])");
+  static const RE2 named_kernel(R"((?:kernel|filter)_size=(?:[(\[]([\d,]+)[)\]]|(\d+)))");
+  static const RE2 placed_kernel(R"(^(?:[A-Za-z_]\w*,)?\d+,(?:[(\[]([\d,]+)[)\]]|(\d+)))");
+  static const RE2 dilation(R"(rate=[(\[]?(\d+))");
+  SourceConvolution found;
+  std::string list;
+  std::string single;
+  RE2::PartialMatch(arguments, filters, &found.filters);
+  RE2::PartialMatch(arguments, dilation, &found.dilation);
+  if (RE2::PartialMatch(arguments, named_kernel, &list, &single) ||
+      RE2::PartialMatch(arguments, placed_kernel, &list, &single)) {
+    found.kernel = parse_logged_shape(list + single).value_or(Shape{});
+  }
+  if (found.filters == 0 && found.kernel.empty() && found.dilation == 1) return std::nullopt;
+  return found;
+}
+
+}  // namespace
+
+Rules context_rules(Reading& reading) {
+  LogContext& context = reading.context;
+  return {
+      {R"(name: ((?:NVIDIA|Tesla|GeForce|Quadro|TITAN|A100)[\w-]*?) (?:major|computeCapability|, ?pci bus))",
+       [&](const Match& match) {
+         if (context.card.empty()) context.card = match.text(1);
+       }},
+      {R"((?:totalMemory|Total memory): )" OOMLAB_SIZE
+       R"( (?:freeMemory|Free memory): )" OOMLAB_SIZE,
+       [&](const Match& match) {
+         if (context.card_total) return;
+         context.card_total = match.rounded(1);
+         context.card_free_at_start = match.rounded(3);
+       }},
+      {R"((?i:batch[_-]?size)['"]? [:=] (\d+))",
+       [&](const Match& match) {
+         context.stated_batch = to_integer(match.word(1));
+         context.stated_batch_line = match.line();
+       }},
+      {R"((?i:conv(?:olution)?_?[123]d)\(((?:[\w=,.'"-]|[(\[][\d,]*[)\]])*\)?))",
+       [&](const Match& match) {
+         constexpr std::size_t most_kept = 16;
+         const auto found = context.convolutions.size() < most_kept
+                                ? read_call(std::string(match.text(1)))
+                                : std::nullopt;
+         if (found) context.convolutions.push_back(*found);
+       }},
+      {R"(\[\[Node:|Caused by op|client[/\\]session\.py|\}\} = |\) = \w+\[|conv_ops\.cc:\d+ : Resource)",
+       [&](const Match&) { context.uses_sessions = true; }},
+      {R"(\[Op:|RESOURCE_EXHAUSTED|requested by op|tensorflow_core|Graph execution error)",
+       [&](const Match&) { context.uses_tensorflow2 = true; }},
+      {R"(val_feed|feed_dict=(?:val|test)|\.test\.|in (?:evaluate|validate|predict|test_step|eval)|
+          (?:test|predict)_function)",
+       [&](const Match&) { context.mentions_evaluation = true; }},
+  };
+}
+
+}  // namespace oomlab

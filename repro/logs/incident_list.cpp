@@ -1,0 +1,141 @@
+#include "repro/logs/incident_list.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace oomlab {
+namespace {
+
+template <typename Value>
+bool agree(const Value& left, const Value& right) {
+  return left == Value{} || right == Value{} || left == right;
+}
+
+template <typename Value>
+void fill_in(Value& kept, Value& added) {
+  if (kept == Value{}) kept = std::move(added);
+}
+
+void fill_in(std::optional<Figure>& kept, const std::optional<Figure>& added) {
+  if (!kept) kept = added;
+}
+
+// Allocators round a request up to 256 bytes before they print it.
+bool same_size(const Figure& left, const Figure& right) {
+  return round_up(left.low) <= round_up(right.high) && round_up(right.low) <= round_up(left.high);
+}
+
+std::optional<Bytes> tensor_bytes(const Shape& shape, Bytes element_size) {
+  Bytes bytes = element_size;
+  for (const std::int64_t size : shape) {
+    if (__builtin_mul_overflow(bytes, static_cast<Bytes>(size), &bytes) || bytes >= max_bytes / 4) {
+      return std::nullopt;
+    }
+  }
+  return bytes;
+}
+
+// The floating-point type in which a shape has a size, if there is one.
+std::optional<DType> type_from_size(const Shape& shape, const Figure& size) {
+  for (const DType dtype : {DType::f32, DType::f16, DType::f64}) {
+    const std::optional<Bytes> bytes = tensor_bytes(shape, size_of(dtype));
+    if (bytes && same_size(Figure::exact(*bytes, 0), size)) return dtype;
+  }
+  return std::nullopt;
+}
+
+void derive_size(Incident& incident) {
+  if (!incident.shape) return;
+  if (incident.dtype.empty() && incident.requested) {
+    const std::optional<DType> dtype = type_from_size(*incident.shape, *incident.requested);
+    if (dtype) incident.dtype = name_of(*dtype);
+  }
+  const std::optional<Bytes> bytes =
+      tensor_bytes(*incident.shape, logged_type_size(incident.dtype));
+  if (bytes && logged_type_size(incident.dtype) != 0) {
+    incident.requested =
+        Figure::exact(*bytes, incident.requested ? incident.requested->line : incident.line);
+  }
+}
+
+// A part with no size belongs to its neighbour alone.
+bool same_failure(const Incident& left, const Incident& right, bool are_neighbours) {
+  if (!agree(left.framework, right.framework) || !agree(left.device, right.device) ||
+      !agree(left.shape, right.shape) || !agree(left.dtype, right.dtype) ||
+      !agree(left.node, right.node) || !agree(left.op, right.op)) {
+    return false;
+  }
+  if (left.requested && right.requested) return same_size(*left.requested, *right.requested);
+  if (left.fatal != right.fatal) return false;
+  if (left.shape && right.shape) return true;
+  if (left.shape && right.requested)
+    return type_from_size(*left.shape, *right.requested).has_value();
+  if (right.shape && left.requested)
+    return type_from_size(*right.shape, *left.requested).has_value();
+  return are_neighbours || (!left.node.empty() && left.node == right.node);
+}
+
+void absorb(Incident& kept, Incident& added) {
+  // A survived attempt is not where a fatal failure happened.
+  if (added.fatal && !kept.fatal) std::swap(kept, added);
+  if (kept.requested && added.requested) {
+    const auto width = [](const Figure& figure) { return figure.high - figure.low; };
+    if (width(*added.requested) < width(*kept.requested)) kept.requested = added.requested;
+  }
+  if (!kept.limit && added.limit) kept.heap = added.heap;
+  if (added.attributes.layout) kept.attributes = added.attributes;
+  for (const auto text :
+       {&Incident::framework, &Incident::device, &Incident::dtype, &Incident::node, &Incident::op,
+        &Incident::requested_by, &Incident::kernel_file, &Incident::occupancy}) {
+    fill_in(kept.*text, added.*text);
+  }
+  for (const auto figure : {&Incident::requested, &Incident::limit, &Incident::in_use,
+                            &Incident::largest_free, &Incident::pool, &Incident::largest_chunk}) {
+    fill_in(kept.*figure, std::as_const(added.*figure));
+  }
+  fill_in(kept.shape, added.shape);
+  fill_in(kept.chunks_in_use, added.chunks_in_use);
+  derive_size(kept);
+}
+
+}  // namespace
+
+Bytes logged_type_size(std::string_view dtype) {
+  if (dtype == "bool") return 1;
+  const std::size_t digits = dtype.find_first_of("0123456789");
+  if (digits == std::string_view::npos) return 0;
+  return static_cast<Bytes>(to_integer(dtype.substr(digits)).value_or(0)) / 8;
+}
+
+Incident& IncidentList::begin(std::string_view framework, std::size_t line) {
+  close();
+  return open_.emplace(Incident{.framework = std::string(framework), .line = line});
+}
+
+void IncidentList::close() {
+  if (!open_) return;
+  Incident part = *std::exchange(open_, std::nullopt);
+  derive_size(part);
+  const auto joins = [&](std::size_t index, bool are_neighbours) {
+    if (index >= incidents_.size() || !same_failure(incidents_[index], part, are_neighbours))
+      return false;
+    absorb(incidents_[index], part);
+    last_touched_ = index;
+    return true;
+  };
+  if (joins(last_touched_, true)) return;
+  for (std::size_t index = 0; index < incidents_.size(); ++index) {
+    if (joins(index, false)) return;
+  }
+  if (incidents_.size() == max_incidents) return;
+  last_touched_ = incidents_.size();
+  incidents_.push_back(std::move(part));
+}
+
+std::vector<Incident> IncidentList::finish() && {
+  close();
+  std::ranges::stable_sort(incidents_, {}, &Incident::line);
+  return std::move(incidents_);
+}
+
+}  // namespace oomlab

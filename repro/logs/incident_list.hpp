@@ -1,0 +1,33 @@
+#pragma once
+
+#include <optional>
+
+#include "repro/incident.hpp"
+
+namespace oomlab {
+
+// One failure is printed in parts, and often several times over. Readers fill in one part after
+// another, and parts that agree become one incident.
+class IncidentList {
+ public:
+  static constexpr std::size_t max_incidents = 1000;
+
+  // Closes the open part and opens another.
+  Incident& begin(std::string_view framework, std::size_t line);
+  // The open part, or null.
+  Incident* current() { return open_ ? &*open_ : nullptr; }
+
+  std::vector<Incident> finish() &&;
+
+ private:
+  void close();
+
+  std::optional<Incident> open_;
+  std::vector<Incident> incidents_;
+  std::size_t last_touched_ = 0;
+};
+
+// The bytes of an element of a type, by oomlab's name for it; 0 if the name is unknown.
+Bytes logged_type_size(std::string_view dtype);
+
+}  // namespace oomlab

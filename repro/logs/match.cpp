@@ -1,0 +1,69 @@
+#include "repro/logs/match.hpp"
+
+#include <charconv>
+#include <cmath>
+
+namespace oomlab {
+namespace {
+
+std::optional<std::int64_t> logged_count(std::string digits) {
+  std::erase(digits, ',');
+  const std::optional<std::int64_t> value = to_integer(digits);
+  return value && static_cast<Bytes>(*value) < max_bytes / 4 ? value : std::nullopt;
+}
+
+}  // namespace
+
+std::string Match::word(int group) const {
+  if (!has(group)) return {};
+  std::size_t length = 1;
+  while (length < text(group).size() && !source_.starts_word(position(group) + length)) ++length;
+  return std::string(text(group).substr(0, length));
+}
+
+std::optional<std::int64_t> Match::integer(int group) const {
+  return logged_count(std::string(text(group)));
+}
+
+std::optional<Figure> Match::exact(int group) const {
+  const std::optional<std::int64_t> bytes = integer(group);
+  if (!bytes) return std::nullopt;
+  return Figure::exact(static_cast<Bytes>(*bytes), source_.line_at(position(group)));
+}
+
+// Every framework means powers of 1,024, whether it writes MiB or MB.
+std::optional<Figure> Match::rounded(int group) const {
+  if (!has(group)) return std::nullopt;
+  const std::string_view number = text(group);
+  const std::size_t power = std::string_view("KMGTPE").find(text(group + 1).front()) + 1;
+  const double unit = std::pow(1024.0, static_cast<double>(power));
+  double value = 0;
+  const auto parsed = std::from_chars(number.data(), number.data() + number.size(), value);
+  if (parsed.ec != std::errc{} || value * unit >= static_cast<double>(max_bytes) / 4)
+    return std::nullopt;
+  const std::size_t point = number.find('.');
+  const std::size_t decimals = point == std::string_view::npos ? 0 : number.size() - point - 1;
+  // Whole units may have been cut off, not rounded; TensorFlow also cuts to the unit below first.
+  const double step = power == 0 ? 0 : unit / std::pow(10.0, static_cast<double>(decimals));
+  const double above = decimals == 0 ? step : step / 2 + (power > 1 ? unit / 1024 : 0);
+  return Figure{static_cast<Bytes>(std::llround(value * unit)),
+                static_cast<Bytes>(std::max(0.0, value * unit - step / 2)),
+                static_cast<Bytes>(value * unit + above), source_.line_at(position(group))};
+}
+
+std::optional<Shape> Match::shape(int group) const { return parse_logged_shape(text(group)); }
+
+std::optional<Shape> parse_logged_shape(std::string_view text) {
+  constexpr std::size_t longest = 400;
+  if (text.size() > longest) return std::nullopt;
+  Shape shape;
+  for (const std::string& part : split(text, ',')) {
+    if (part.empty()) continue;
+    const std::optional<std::int64_t> size = logged_count(part);
+    if (!size) return std::nullopt;
+    shape.push_back(*size);
+  }
+  return shape;
+}
+
+}  // namespace oomlab

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "repro/incident.hpp"
+#include "repro/logs/squeezed_text.hpp"
+
+namespace oomlab {
+
+// A rounded size as frameworks print it. Its two groups are for Match::rounded.
+#define OOMLAB_SIZE R"((\d+(?:\.\d+)?)([KMGTPE]i?B|bytes|B))"
+
+// Where a rule's pattern matched, with its groups numbered from 1.
+class Match {
+ public:
+  static constexpr std::size_t max_groups = 12;
+  using Groups = std::array<std::string_view, max_groups>;
+
+  Match(const SqueezedText& source, const Groups& groups) : source_(source), groups_(groups) {}
+
+  std::size_t line() const { return source_.line_at(position(0)); }
+  bool has(int group) const { return !groups_.at(group).empty(); }
+  std::string_view text(int group) const { return groups_.at(group); }
+  // The group up to where its first word ended, for one that nothing in the pattern closes.
+  std::string word(int group) const;
+
+  // These give nullopt for a group that is absent or past the limit of a byte count.
+  std::optional<std::int64_t> integer(int group) const;
+  std::optional<Figure> exact(int group) const;
+  std::optional<Figure> rounded(int group) const;
+  std::optional<Shape> shape(int group) const;
+
+ private:
+  std::size_t position(int group) const { return groups_.at(group).data() - source_.text().data(); }
+
+  const SqueezedText& source_;
+  Groups groups_;
+};
+
+// "1,2,3"; empty text is a scalar's shape.
+std::optional<Shape> parse_logged_shape(std::string_view text);
+
+}  // namespace oomlab

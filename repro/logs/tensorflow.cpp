@@ -1,0 +1,162 @@
+#include <re2/re2.h>
+
+#include "repro/logs/readers.hpp"
+
+namespace oomlab {
+namespace {
+
+// "float", "DT_FLOAT" and "float32" are all "f32".
+std::string tensorflow_type(std::string_view printed) {
+  static const std::map<std::string, std::string, std::less<>> names{
+      {"float", "f32"},  {"float32", "f32"},   {"half", "f16"},      {"float16", "f16"},
+      {"double", "f64"}, {"bfloat16", "bf16"}, {"complex64", "c64"}, {"complex128", "c128"}};
+  std::string name = lower(printed);
+  if (const auto known = names.find(name); known != names.end()) return known->second;
+  if (name.starts_with('q')) name.erase(0, 1);
+  if (name.starts_with("int")) return "i" + name.substr(3);
+  return name.starts_with("uint") ? "u" + name.substr(4) : name;
+}
+
+std::string tensorflow_device(std::string_view text) {
+  static const RE2 pattern(R"((?i)(?:device:|/)(?:XLA_)?(GPU|CPU|TPU|XPU|DML):(\d+))");
+  std::string kind;
+  std::string index;
+  if (!RE2::PartialMatch(std::string(text), pattern, &kind, &index)) return {};
+  return lower(kind) == "cpu" ? "cpu" : lower(kind) + ":" + index;
+}
+
+std::string attribute(const std::string& attributes, const RE2& pattern) {
+  std::string value;
+  RE2::PartialMatch(attributes, pattern, &value);
+  return value;
+}
+
+// `Conv2D[T=DT_FLOAT, data_format="NHWC", ...](inputs)`
+void read_definition(Incident& incident, const std::string& definition) {
+  static const RE2 type(R"(\b(?:T|dtype|DstT)=DT_([A-Z0-9]+))");
+  static const RE2 format(R"(data_format=\W*(N\w+))");
+  static const RE2 padding(R"(padding=\W*([A-Z]+))");
+  static const RE2 strides(R"(strides=\[([\d,]+)\])");
+  static const RE2 dilations(R"(dilations=\[([\d,]+)\])");
+  static const RE2 constant(R"(Tensor<type:\w+shape:\[([\d,]*)\])");
+  static const RE2 device(R"(\b_device=([^\]]*))");
+  static const RE2 inputs(R"(\]\((.*))");
+  if (const std::string name = attribute(definition, type);
+      incident.dtype.empty() && !name.empty()) {
+    incident.dtype = tensorflow_type(name);
+  }
+  if (incident.device.empty()) incident.device = tensorflow_device(attribute(definition, device));
+  if (const std::string shape = attribute(definition, constant);
+      !incident.shape && !shape.empty()) {
+    incident.shape = parse_logged_shape(shape);
+  }
+  NodeAttributes& attributes = incident.attributes;
+  if (const std::string name = attribute(definition, format); !name.empty()) {
+    attributes.layout = name.ends_with('C') ? Layout::nhwc : Layout::nchw;
+  }
+  attributes.padding = lower(attribute(definition, padding));
+  attributes.strides = parse_logged_shape(attribute(definition, strides)).value_or(Shape{});
+  attributes.dilations = parse_logged_shape(attribute(definition, dilations)).value_or(Shape{});
+  attributes.inputs = attribute(definition, inputs);
+}
+
+// The last part of a node's name, if it is spelt like an op's type: "a/MatMul_1" gives "MatMul".
+std::string op_from_node(const std::string& node) {
+  static const RE2 optimizer_transpose(R"(TransposeN\w+ToN\w+-LayoutOptimizer$)");
+  static const RE2 tail(R"((?:^|/)([A-Z][A-Za-z0-9]+)(?:_\d+)?/?$)");
+  return RE2::PartialMatch(node, optimizer_transpose) ? "Transpose" : attribute(node, tail);
+}
+
+class TensorFlowReader {
+ public:
+  explicit TensorFlowReader(Reading& reading) : reading_(reading) {}
+
+  void kernel_line(const Match& match) { kernel_file_ = match.text(1); }
+
+  void tensor(const Match& match) {
+    Incident& incident = start(match);
+    incident.shape = match.shape(1);
+    if (match.has(2)) incident.dtype = tensorflow_type(match.text(2));
+    incident.device = tensorflow_device(match.text(3));
+  }
+
+  // An OOM that states no size.
+  void bare(const Match& match) { start(match).device = tensorflow_device(match.text(1)); }
+
+  // Only the first node after a message is the culprit. Later ones carried the error to the host.
+  void node(const Match& match) {
+    constexpr std::size_t longest_name = 1000;
+    Incident* incident = awaiting_node();
+    if (incident == nullptr || match.text(2).starts_with("_Recv")) return;
+    incident->node = match.text(1).substr(0, longest_name);
+    incident->op = match.text(2);
+    read_definition(*incident, std::string(match.text(3)));
+  }
+
+  void eager_op(const Match& match) {
+    Incident* incident = awaiting_node();
+    if (incident == nullptr || match.text(1).starts_with("__")) return;
+    incident->op = match.text(1);
+    if (contains(match.word(2), "/")) incident->node = match.word(2);
+  }
+
+  // Anything but an OOM that names a node of its own.
+  void other_error(const Match& /*match*/) { is_awaiting_node_ = false; }
+
+ private:
+  Incident& start(const Match& match) {
+    Incident& incident = reading_.incidents.begin("tensorflow", match.line());
+    incident.kernel_file = std::exchange(kernel_file_, {});
+    is_awaiting_node_ = true;
+    return incident;
+  }
+
+  Incident* awaiting_node() {
+    Incident* open = reading_.incidents.current();
+    const bool awaits = std::exchange(is_awaiting_node_, false);
+    return awaits && open != nullptr && open->framework == "tensorflow" ? open : nullptr;
+  }
+
+  Reading& reading_;
+  std::string kernel_file_;
+  bool is_awaiting_node_ = false;
+};
+
+}  // namespace
+
+Rules tensorflow_rules(Reading& reading) {
+  const auto reader = std::make_shared<TensorFlowReader>(reading);
+  const auto call = [&](void (TensorFlowReader::*action)(const Match&)) {
+    return [reader, action](const Match& match) { (*reader.*action)(match); };
+  };
+  return {
+      {R"(OP_REQUIRES failed at (\w+\.\w+):\d+ : (?:Resource exhausted|RESOURCE_EXHAUSTED))",
+       call(&TensorFlowReader::kernel_line)},
+      {R"(OOM when allocating tensor (?:with|of) shape \[([\d,]*)\]
+          (?:and type (bfloat16|float(?:16|32)?|half|double|q?u?int(?:8|16|32|64)|bool|complex(?:64|128)|string))?
+          (?:on (/job:[\w/:]*?PU:\d+|/job:[\w/:]*?pu:\d+))?)",
+       call(&TensorFlowReader::tensor)},
+      {R"(Dst tensor is not initialized|[Cc]ould not create cudnn handle: CUDNN_STATUS_ALLOC_FAILED)",
+       call(&TensorFlowReader::bare)},
+      {R"((?:(/job:[\w/:]*)\}\}|ResourceExhaustedError:|Resource exhausted:|RESOURCE_EXHAUSTED:|Node: '[^']*')
+          failed to allocate memory)",
+       call(&TensorFlowReader::bare)},
+      {R"(\[\[ (?:Node:|\{\{node|node) ([^=(){}\[\]]+) (?:\}\})? (?:\(defined at [^\[\]]*?:\d+\))?
+          (?:= (\w+) (\[.*?\)\]\]|\[.*$)?)?)",
+       call(&TensorFlowReader::node)},
+      {R"(\[Op:(\w+)\] (?:name: ([\w./-]+))?)", call(&TensorFlowReader::eager_op)},
+      {R"(Invalid ?Argument|INVALID_ARGUMENT|NotFoundError|UnknownError|Cancelled ?Error)",
+       call(&TensorFlowReader::other_error)},
+  };
+}
+
+void finish_tensorflow(Incident& incident) {
+  if (incident.framework.empty()) incident.framework = "tensorflow";
+  if (incident.node.empty() && contains(incident.requested_by, "/"))
+    incident.node = incident.requested_by;
+  if (incident.op.empty()) {
+    incident.op = op_from_node(incident.node.empty() ? incident.requested_by : incident.node);
+  }
+}
+
+}  // namespace oomlab

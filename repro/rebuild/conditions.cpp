@@ -1,0 +1,189 @@
+#include "repro/rebuild/conditions.hpp"
+
+#include <algorithm>
+
+namespace oomlab {
+namespace {
+
+using ChunkCounts = std::map<Bytes, std::uint64_t>;
+
+// Vectors and such. Their sizes depend on details that differ between versions.
+constexpr Bytes negligible_tensor = 4_KiB;
+
+// A chunk for each live tensor, by size, largest tensor first; 0 where there is none. A chunk is
+// split unless it is less than twice the request.
+std::vector<std::pair<const Request*, Bytes>> match_chunks(const Moment& moment,
+                                                           const ChunkCounts& chunks) {
+  std::vector<std::pair<const Request*, Bytes>> matches;
+  matches.reserve(moment.live.size());
+  for (const Request& tensor : moment.live) matches.emplace_back(&tensor, 0);
+  std::ranges::stable_sort(matches, std::greater{},
+                           [](const auto& match) { return match.first->bytes; });
+  ChunkCounts taken;
+  for (auto& [tensor, size] : matches) {
+    const Bytes rounded = round_up(tensor->bytes);
+    auto chunk = chunks.lower_bound(rounded);
+    while (chunk != chunks.end() && chunk->first < 2 * rounded &&
+           taken[chunk->first] == chunk->second)
+      ++chunk;
+    if (chunk == chunks.end() || chunk->first >= 2 * rounded) continue;
+    size = chunk->first;
+    ++taken[size];
+  }
+  return matches;
+}
+
+void use_dump(Case& subject, const Moment& moment, const Incident& incident) {
+  Heap heap = *incident.heap;
+  for (const auto& [tensor, size] : match_chunks(moment, incident.chunks_in_use)) {
+    for (HeapRegion& region : heap.regions) {
+      const auto chunk = std::ranges::find(region.chunks, HeapChunk{size, true});
+      if (chunk == region.chunks.end()) continue;
+      chunk->tensor = tensor->tensor;
+      break;
+    }
+  }
+  MemoryConditions& memory = subject.memory;
+  memory = {.limit = incident.limit->value,
+            .allocator = AllocatorKind::bfc,
+            .allow_growth = heap.regions.size() > 1,
+            // A version that collects garbage has done so before it prints a dump.
+            .garbage_collection = false};
+  if (heap.pool_bytes() + round_up(moment.request.bytes) <= *memory.limit) {
+    memory.limit = heap.pool_bytes();
+    subject.assumed.emplace_back(
+        "a limit equal to the pool, since the card refused to let it grow");
+  }
+  memory.heap = std::make_shared<const Heap>(std::move(heap));
+}
+
+// Enough is free, so it must lie in pieces that are each too small.
+Heap fragmented_heap(const Moment& moment, const Incident& incident) {
+  constexpr std::size_t most_holes = 4096;
+  HeapRegion region;
+  for (const Request& tensor : moment.live)
+    region.chunks.push_back({round_up(tensor.bytes), true, tensor.tensor});
+  Bytes held = round_down(incident.in_use->value) - moment.live_bytes;
+  Bytes free = round_down(incident.limit->value - incident.in_use->value);
+  Bytes hole = round_up(moment.request.bytes) - tensor_alignment;
+  if (incident.largest_free && incident.largest_free->value >= tensor_alignment) {
+    hole = std::min(hole, round_down(incident.largest_free->value));
+  }
+  Heap heap;
+  // Regions never merge, so each hole can be one.
+  for (; free > 0 && hole > 0 && heap.regions.size() < most_holes; free -= std::min(free, hole)) {
+    heap.regions.push_back({{{std::min(free, hole), false}}});
+  }
+  held += free;
+  if (held > 0) region.chunks.push_back({held, true});
+  if (!region.chunks.empty()) heap.regions.push_back(std::move(region));
+  return heap;
+}
+
+void use_totals(Case& subject, const Moment& moment, const Incident& incident) {
+  MemoryConditions& memory = subject.memory;
+  memory = {.limit = incident.limit->value};
+  if (incident.in_use->value + round_up(moment.request.bytes) > *memory.limit) {
+    memory.allocator = AllocatorKind::plain;
+    memory.held = round_down(incident.in_use->value) - moment.live_bytes;
+    subject.assumed.emplace_back(
+        "the free memory in one piece, since the log has no complete heap");
+    return;
+  }
+  memory.allocator = AllocatorKind::bfc;
+  memory.garbage_collection = false;
+  memory.heap = std::make_shared<const Heap>(fragmented_heap(moment, incident));
+  subject.assumed.emplace_back(
+      "the free memory in pieces just too small, since the log has no complete heap");
+}
+
+MemoryWindow window_of(const Moment& moment) {
+  return {moment.earlier_peak, moment.live_bytes + round_up(moment.request.bytes) - 1};
+}
+
+void construct(Case& subject, const Moment& moment, const Incident& incident) {
+  const MemoryWindow window = window_of(moment);
+  subject.expect->window = window;
+  subject.memory = {.limit = round_down(window.from + (window.to - window.from) / 2),
+                    .allocator = AllocatorKind::plain};
+  if (incident.limit && incident.limit->value >= window.from &&
+      incident.limit->value <= window.to) {
+    subject.memory.limit = incident.limit->value;
+    return;
+  }
+  subject.assumed.push_back(
+      fmt::format("a limit of {} for this op alone, since the log gives no totals",
+                  format_size(*subject.memory.limit)));
+}
+
+}  // namespace
+
+std::vector<Moment> moments_of(const Outline& outline) {
+  std::vector<Moment> moments;
+  Moment now;
+  for (const auto& [request, releases] : outline.steps) {
+    if (releases) {
+      now.live.erase(std::ranges::find(now.live, request.tensor, &Request::tensor));
+      now.live_bytes -= round_up(request.bytes);
+      continue;
+    }
+    now.request = request;
+    moments.push_back(now);
+    now.live.push_back(request);
+    now.live_bytes += round_up(request.bytes);
+    now.earlier_peak = std::max(now.earlier_peak, now.live_bytes);
+  }
+  return moments;
+}
+
+Evidence evidence_in(const Incident& incident) {
+  if (incident.heap) return Evidence::dump;
+  const bool has_totals =
+      incident.limit && incident.in_use && incident.in_use->value <= incident.limit->value;
+  return has_totals ? Evidence::totals : Evidence::constructed;
+}
+
+std::optional<int> disagreement(const Moment& moment, const Incident& incident, Evidence evidence) {
+  if (evidence == Evidence::constructed) {
+    const MemoryWindow window = window_of(moment);
+    return window.from <= window.to ? std::optional(0) : std::nullopt;
+  }
+  const Bytes largest = incident.largest_chunk ? incident.largest_chunk->value : max_bytes;
+  if (moment.live_bytes > incident.in_use->value ||
+      std::ranges::any_of(moment.live, [&](const Request& live) { return live.bytes > largest; })) {
+    return std::nullopt;
+  }
+  if (incident.chunks_in_use.empty()) return 0;
+  constexpr int padded_cost = 4;
+  constexpr int missing_cost = 20;
+  const auto matches = match_chunks(moment, incident.chunks_in_use);
+  // A chunk that is most of the memory in use is likely to be the failing op's.
+  const Bytes dominant = incident.chunks_in_use.rbegin()->first;
+  const bool is_explained = !matches.empty() && matches.front().second == dominant;
+  int cost = dominant > incident.in_use->value / 2 && !is_explained ? padded_cost : 0;
+  for (const auto& [tensor, size] : matches) {
+    if (tensor->bytes <= negligible_tensor && size == 0) {
+      cost += padded_cost + 1;
+    } else if (size == 0) {
+      if (evidence == Evidence::dump) return std::nullopt;
+      cost += missing_cost;
+    } else if (size != round_up(tensor->bytes)) {
+      cost += padded_cost;
+    }
+  }
+  return cost;
+}
+
+void set_conditions(Case& subject, const Moment& moment, const Incident& incident,
+                    Evidence evidence) {
+  subject.expect = {moment.request.tensor, moment.request.shape, moment.request.bytes, evidence};
+  if (evidence == Evidence::dump) {
+    use_dump(subject, moment, incident);
+  } else if (evidence == Evidence::totals) {
+    use_totals(subject, moment, incident);
+  } else {
+    construct(subject, moment, incident);
+  }
+}
+
+}  // namespace oomlab

@@ -1,0 +1,251 @@
+#include <algorithm>
+
+#include <fmt/ranges.h>
+
+#include "repro/rebuild/guess.hpp"
+#include "repro/tensor_origin.hpp"
+
+namespace oomlab {
+namespace {
+
+// Which of a convolution's tensors the logged shape is.
+enum class Side { output, input, padded_input };
+
+struct Window {
+  Option<Shape> kernel, stride, dilation;
+  Option<Padding> padding;
+};
+
+std::string joined(const Shape& values) { return fmt::format("{}", fmt::join(values, "x")); }
+
+class ConvGuesser {
+ public:
+  explicit ConvGuesser(const Clues& clues)
+      : clues_(clues),
+        attributes_(clues.incident.attributes),
+        source_(source_of(clues.incident, clues.context)),
+        axes_(clues.shape().size() - 2) {
+    const std::string name =
+        lower(clues.incident.op + " " + clues.incident.node + " " + clues.incident.kernel_file);
+    if (contains(name, "backpropinput") || contains(name, "grad_input"))
+      pass_ = Pass::backward_data;
+    if (contains(name, "backpropfilter") || contains(name, "grad_filter"))
+      pass_ = Pass::backward_filter;
+    is_depthwise_ = contains(name, "depthwise");
+  }
+
+  Guesses guesses() && {
+    for (const Layout reading : {Layout::nchw, Layout::nhwc}) {
+      const Shape dims = logical_shape(clues_.shape(), reading);
+      for (const Window& window : windows(dims)) {
+        for (const Side side : {Side::output, Side::input, Side::padded_input}) {
+          add_activation(dims, reading, window, side);
+        }
+      }
+    }
+    add_filter(clues_.shape(), pass_ == Pass::backward_filter ? "dw_*" : "w_converted", 4);
+    if (pass_ == Pass::backward_filter) {
+      const Shape& stored = clues_.shape();
+      add_filter(with_leading(stored.back(), stored[axes_], {stored.begin(), stored.end() - 2}),
+                 "dw", 0);
+    }
+    return std::move(guesses_);
+  }
+
+ private:
+  Shape spread(const Shape& values, const Shape& dims) const {
+    if (values.size() != 1) return values;
+    Shape all(axes_, values.front());
+    if (dims[2] == 1 && axes_ == 2) all.front() = 1;
+    return all;
+  }
+
+  std::optional<Shape> stated_axes(const std::optional<Shape>& supplied,
+                                   const Shape& per_stored_axis) const {
+    if (supplied || per_stored_axis.size() != axes_ + 2) return supplied;
+    return spatial_axes(logical_shape(per_stored_axis, attributes_.layout.value_or(Layout::nhwc)));
+  }
+
+  std::vector<Option<Shape>> dilations() const {
+    if (!has_multiplied_batch(clues_.incident)) {
+      return {{stated_axes(clues_.supplied.dilation, attributes_.dilations).value_or(Shape{1}), 0,
+               false}};
+    }
+    std::optional<Shape> stated = clues_.supplied.dilation;
+    if (!stated && source_ != nullptr && source_->dilation > 1) stated = Shape{source_->dilation};
+    return stated_or<Shape>(stated, {{{2}}, {{4}, 1}, {{3}, 1}, {{6}, 1}});
+  }
+
+  std::vector<Window> windows(const Shape& dims) const {
+    std::optional<Shape> kernel = clues_.supplied.kernel;
+    if (!kernel && source_ != nullptr && !source_->kernel.empty()) kernel = source_->kernel;
+    std::optional<Padding> padding = clues_.supplied.padding;
+    // On a multiplied batch the node is always VALID, whatever the layer was.
+    if (!padding && !has_multiplied_batch(clues_.incident) &&
+        (attributes_.padding == "same" || attributes_.padding == "valid")) {
+      padding = parse_padding(attributes_.padding);
+    }
+    std::vector<Window> all;
+    for (const auto& each_kernel : stated_or<Shape>(
+             kernel,
+             {{{3}}, {{5}, 1}, {{1}, 1}, {{7}, 1}, {{2}, 2}, {{4}, 2}, {{9}, 2}, {{11}, 2}})) {
+      for (const auto& stride : stated_or<Shape>(
+               stated_axes(clues_.supplied.stride, attributes_.strides), {{{1}}, {{2}, 1}})) {
+        for (const auto& dilation : dilations()) {
+          for (const auto& each_padding :
+               stated_or<Padding>(padding, {{{.same = true}}, {{}, 1}})) {
+            Window window{each_kernel, stride, dilation, each_padding};
+            bool is_whole = true;
+            for (Shape* values :
+                 {&window.kernel.value, &window.stride.value, &window.dilation.value}) {
+              *values = spread(*values, dims);
+              is_whole = is_whole && values->size() == axes_ &&
+                         std::ranges::all_of(
+                             *values, [](auto value) { return value >= 1 && value <= 1024; });
+            }
+            if (is_whole) all.push_back(window);
+          }
+        }
+      }
+    }
+    return all;
+  }
+
+  // The least input that gives this output; with SAME padding, the usual multiple of the stride.
+  Shape input_image(const Shape& output, const Window& window) const {
+    Shape image = output;
+    for (std::size_t axis = 0; axis < axes_; ++axis) {
+      const std::int64_t stride = window.stride.value[axis];
+      const std::int64_t dilation = window.dilation.value[axis];
+      const Shape& amounts = window.padding.value.amounts;
+      if (has_multiplied_batch(clues_.incident)) image[axis] = (image[axis] - 1) * dilation + 1;
+      image[axis] =
+          window.padding.value.same
+              ? image[axis] * stride
+              : (image[axis] - 1) * stride + (window.kernel.value[axis] - 1) * dilation + 1 -
+                    (amounts.empty() ? 0 : 2 * amounts[std::min(axis, amounts.size() - 1)]);
+    }
+    return image;
+  }
+
+  std::vector<std::string_view> names_of(Side side) const {
+    const bool gives_dx = pass_ == Pass::backward_data;
+    if (side == Side::padded_input) return {gives_dx ? "dx_n*" : "x_*"};
+    if (side == Side::input) return {gives_dx ? "dx*" : "x_n*"};
+    return {pass_ == Pass::forward ? "y*" : "dy_n*"};
+  }
+
+  Guess begin_guess(const Window& window, std::vector<std::string_view> tensors, int cost) const {
+    Guess guess{clues_.base, std::move(tensors), cost};
+    guess.subject.pass = pass_;
+    guess.subject.mode = pass_ == Pass::forward ? Mode::infer : Mode::train;
+    guess.subject.layers = {{.kind = LayerKind::conv2d,
+                             .kernel = window.kernel.value,
+                             .stride = window.stride.value,
+                             .dilation = window.dilation.value,
+                             .padding = window.padding.value}};
+    take(guess, "kernel", window.kernel, joined(window.kernel.value));
+    take(guess, "stride", window.stride, joined(window.stride.value));
+    take(guess, "dilation", window.dilation, joined(window.dilation.value));
+    take(guess, "padding", window.padding, window.padding.value.same ? "same" : "valid");
+    return guess;
+  }
+
+  void add_activation(const Shape& dims, Layout reading, const Window& window, Side side) {
+    const bool is_output = side == Side::output;
+    const bool is_result = is_output != (pass_ == Pass::backward_data);
+    // Three filters are rare, and three input channels are not.
+    const int cost =
+        reading_cost(clues_, dims) + (is_result ? 0 : 3) + (is_output && dims[1] <= 3 ? 4 : 0);
+    Guess guess = begin_guess(window, names_of(side), cost);
+    Shape image = spatial_axes(dims);
+    if (is_output) image = input_image(image, window);
+    if (side == Side::padded_input) {
+      for (std::int64_t& size : image) size -= size > 1 ? 1 : 0;
+    }
+    if (std::ranges::any_of(image,
+                            [](std::int64_t size) { return size < 1 || size > max_dimension; }))
+      return;
+    guess.subject.batch = dims[0];
+    if (has_multiplied_batch(clues_.incident)) {
+      if (!is_output || dims[0] < element_count(window.dilation.value)) return;
+      guess.subject.batch /= element_count(window.dilation.value);
+      if (!clues_.supplied.input) {
+        guess.subject.assumed.push_back(
+            fmt::format("input size {}, the least that gives this tile", joined(image)));
+      }
+    }
+    Shape other_image = image;
+    if (!is_output)
+      std::ranges::transform(image, window.stride.value, other_image.begin(), std::divides{});
+    std::optional<std::int64_t> stated = is_output ? std::nullopt : clues_.supplied.filters;
+    if (is_output && clues_.supplied.input) stated = clues_.supplied.input->front();
+    if (!is_output && !stated && source_ != nullptr && source_->filters > 0)
+      stated = source_->filters;
+    if (is_depthwise_) stated = dims[1];
+    const auto usual = axis_options(clues_, is_output || dims[1] > 3 ? dims[1] : 32,
+                                    {with_leading(guess.subject.batch, 1, other_image),
+                                     with_leading(dims[1], 1, window.kernel.value)});
+    for (const Option<std::int64_t>& count : stated_or(stated, usual)) {
+      Guess next = guess;
+      take(next, is_output ? "input channels" : "filters", count, std::to_string(count.value));
+      next.subject.input = image;
+      next.subject.input.insert(next.subject.input.begin(), is_output ? count.value : dims[1]);
+      next.subject.layers[0].filters = is_output ? dims[1] : count.value;
+      add_in_each_layout(std::move(next), reading);
+    }
+  }
+
+  // A filter says nothing of the batch or the image.
+  void add_filter(const Shape& dims, std::string_view tensor, int cost) {
+    constexpr std::int64_t largest_kernel = 15;
+    const Shape kernel = spatial_axes(dims);
+    if (std::ranges::max(kernel) > largest_kernel) return;
+    for (Window window : windows(dims)) {
+      if (window.kernel.cost != 0) continue;
+      window.kernel = {kernel, 0, false};
+      for (const auto& [batch, size] : {std::pair{32, 14}, {8, 7}, {1, 1}}) {
+        Guess guess = begin_guess(window, {tensor}, cost++);
+        guess.subject.batch = batch;
+        guess.subject.input = input_image(Shape(axes_, size), window);
+        guess.subject.assumed.push_back(
+            fmt::format("batch {} and input size {}", batch, joined(guess.subject.input)));
+        guess.subject.input.insert(guess.subject.input.begin(), dims[1]);
+        guess.subject.layers[0].filters = dims[0];
+        add_in_each_layout(std::move(guess), Layout::nchw);
+      }
+    }
+  }
+
+  void add_in_each_layout(Guess guess, Layout reading) {
+    Layer& layer = guess.subject.layers[0];
+    layer.groups = clues_.supplied.groups.value_or(is_depthwise_ ? guess.subject.input[0] : 1);
+    if (clues_.base.platform == Platform::gpu) guess.subject.compute_layout = Layout::nchw;
+    // An NCHW shape may be a temporary of an NHWC op. An NHWC one is never an NCHW op's.
+    for (const auto& layout :
+         stated_or<Layout>(attributes_.layout, {{reading}, {Layout::nhwc, 1}})) {
+      Guess next = guess;
+      next.subject.layout = layout.value;
+      take(next, "layout", layout, name_of(layout.value));
+      guesses_.push_back(std::move(next));
+      if (reading == Layout::nhwc) break;
+    }
+  }
+
+  const Clues& clues_;
+  const NodeAttributes& attributes_;
+  const SourceConvolution* source_;
+  std::size_t axes_;
+  Pass pass_ = Pass::forward;
+  bool is_depthwise_ = false;
+  Guesses guesses_;
+};
+
+}  // namespace
+
+Guesses guess_convolutions(const Clues& clues) {
+  const std::size_t rank = clues.shape().size();
+  return rank == 4 || rank == 5 ? ConvGuesser(clues).guesses() : Guesses{};
+}
+
+}  // namespace oomlab

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "harness/cases/overrides.hpp"
+#include "repro/incident.hpp"
+
+namespace oomlab {
+
+// The log has nothing to rebuild: a negative answer, not bad input.
+class NothingToRebuild : public Error {
+ public:
+  using Error::Error;
+};
+
+// The most usual case that fails as the log's first fatal OOM did and agrees with the rest of the
+// log. `supplied` fills in what the log lacks.
+Case rebuild(const Log& log, const LayerOverrides& supplied = {});
+
+}  // namespace oomlab
