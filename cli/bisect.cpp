@@ -1,6 +1,7 @@
 #include "cli/output.hpp"
 #include "cli/work.hpp"
 #include "jobs/parallel.hpp"
+#include "repro/rebuild/rebuild.hpp"
 
 namespace oomlab {
 namespace {
@@ -59,6 +60,11 @@ Action define_bisect(CLI::App& command) {
       flags->axes.batches.clear();
     }
     Work work = prepare_work(*flags, flags->logged_memory, command_line);
+    if (work.points.front().layers.front().kind == LayerKind::request) {
+      throw NothingToRebuild(
+          "the log's op is not one that oomlab runs, so it has no batch to vary; describe a layer "
+          "with --op");
+    }
     Json rows = bisect_rows(work, flags->device.worker, flags->options);
     name_best_layouts(rows);
     const bool any_fits =

@@ -1,4 +1,5 @@
 #include <array>
+#include <filesystem>
 #include <map>
 
 #include "cli/command.hpp"
@@ -42,6 +43,29 @@ void reject_extras(const CLI::App& app) {
   }
 }
 
+void reject_overwriting(const CLI::App& command) {
+  std::vector<std::string> paths;
+  for (const CLI::Option* option : command.get_options()) {
+    if (option->get_positional() || option->check_lname("device")) {
+      paths.insert(paths.end(), option->results().begin(), option->results().end());
+    }
+  }
+  for (const CLI::Option* option : command.get_options()) {
+    if (option->count() == 0 ||
+        !(option->check_lname("output") || option->check_lname("save-case")))
+      continue;
+    const std::string& output = option->results().front();
+    for (const std::string& path : paths) {
+      std::error_code absent;
+      if (output != "-" && (path == output || std::filesystem::equivalent(path, output, absent))) {
+        throw InputError("{} would overwrite {}, which this command also uses", option->get_name(),
+                         path);
+      }
+    }
+    paths.push_back(output);
+  }
+}
+
 int run_command(int argc, char** argv) {
   CLI::App app("Explains, reproduces and sizes out-of-memory errors in deep learning.", "oomlab");
   app.set_version_flag("--version", "oomlab " OOMLAB_VERSION);
@@ -67,6 +91,7 @@ int run_command(int argc, char** argv) {
   }
   const CLI::App* chosen = app.get_subcommands().front();
   reject_extras(*chosen);
+  reject_overwriting(*chosen);
   std::string command_line = "oomlab";
   for (int index = 1; index < argc; ++index) command_line += " " + shell_quote(argv[index]);
   return actions.at(chosen)(command_line);

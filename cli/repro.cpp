@@ -32,6 +32,13 @@ Action define_repro(CLI::App& command) {
       write_file(flags->save_path, case_text(work.points.front()));
     }
     const std::unique_ptr<Runner> runner = work.open(work.devices.front(), flags->device.worker);
+    if (const Bytes limit = work.points.front().memory.limit.value_or(0);
+        runner->info().kind == DeviceKind::cpu && limit > 4_GiB &&
+        limit <= runner->info().usable_bytes) {
+      print_note(fmt::format(
+          "this takes {} of real memory or more; a GPU model as --device would only count it",
+          format_size(limit)));
+    }
     const Reproduction result = reproduce(work.points.front(), *runner);
     if (result.trial.basis == Basis::planned && runner->info().kind == DeviceKind::cpu) {
       work.context.notes.emplace_back(

@@ -61,7 +61,13 @@ std::string settle_memory(Case& subject, LoggedMemory policy, bool devices_are_n
 
 std::unique_ptr<Runner> Work::open(const std::string& device, const WorkerOptions& options) {
   std::unique_ptr<Runner> runner = open_runner(device, options);
-  context.devices.push_back(runner->info());
+  const DeviceInfo& info = context.devices.emplace_back(runner->info());
+  if (!points.empty() && info.kind != DeviceKind::cpu &&
+      points.front().memory.limit > info.total_bytes) {
+    context.notes.push_back(
+        fmt::format("The limit is more than {} has, so its {} are the real cap.", info.id,
+                    format_size(info.total_bytes)));
+  }
   return runner;
 }
 

@@ -24,8 +24,9 @@ void check_input(const Case& subject) {
   checked_multiply(byte_count(subject.input, subject.dtype), subject.batch);
 }
 
-std::string describe_conv(const Layer& layer) {
-  std::string text = fmt::format(", {} filters of {}", layer.filters, fmt::join(layer.kernel, "x"));
+std::string describe_conv(const Layer& layer, std::size_t axes) {
+  const Shape kernel = layer.kernel.size() == 1 ? Shape(axes, layer.kernel[0]) : layer.kernel;
+  std::string text = fmt::format(", {} filters of {}", layer.filters, fmt::join(kernel, "x"));
   const auto mention = [&](std::string_view key, const Shape& values, std::int64_t usual) {
     if (std::ranges::count(values, usual) != std::ssize(values)) {
       text += fmt::format(", {} {}", key, fmt::join(values, "x"));
@@ -92,7 +93,9 @@ std::string describe_layers(const Case& subject) {
   if (subject.layers.size() > 1)
     return fmt::format("{} layers on {}", subject.layers.size(), input);
   std::string text = fmt::format("{} on {}", name_of(layer.kind), input);
-  if (layer.kind == LayerKind::conv2d) text += describe_conv(layer);
+  if (const std::size_t axes = subject.input.size() - 1; layer.kind == LayerKind::conv2d) {
+    text = fmt::format("conv{}d on {}{}", axes, input, describe_conv(layer, axes));
+  }
   if (layer.kind == LayerKind::dense) text += fmt::format(", {} units", layer.units);
   if (!layer.perm.empty()) text += ", perm " + format_shape(layer.perm);
   if (layer.to) text += ", to " + name_of(*layer.to);

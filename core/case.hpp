@@ -75,6 +75,7 @@ struct Expectation {
   Bytes bytes = 0;
   Evidence evidence = Evidence::constructed;
   std::optional<MemoryWindow> window;  // the limits under which it is the first to fail
+  bool is_batch_assumed = false;
 };
 
 struct Case {
@@ -106,7 +107,7 @@ std::vector<PlacedLayer> place_layers(const Case& subject);
 // False for weights at initialisation and for a bare request.
 bool depends_on_batch(const Case& subject);
 
-// "conv2d 16x176x176, 16 filters of 5x5"
+// "conv2d on 16x176x176, 16 filters of 5x5"
 std::string describe_layers(const Case& subject);
 
 }  // namespace oomlab

@@ -73,8 +73,8 @@ std::string unknown_name_message(std::string_view what, std::string_view given,
   if (choices.empty()) return message;
   const std::string typed = lower(given);
   const auto distance = [&](const std::string& choice) {
-    const bool begins_alike = choice.starts_with(typed) || typed.starts_with(choice);
-    return begins_alike ? 0 : edit_distance(typed, choice);
+    if (choice.starts_with(typed)) return std::size_t{0};
+    return typed.starts_with(choice) ? 1 : edit_distance(typed, choice);
   };
   message += fmt::format("; did you mean '{}'?", *std::ranges::min_element(choices, {}, distance));
   if (choices.size() <= most_listed) {

@@ -63,8 +63,10 @@ std::vector<std::string> parse_device_list(std::string_view list) {
       find_gpu(typed);
       add(typed);
     } else {
-      throw InputError("{} `oomlab devices` lists the GPU models.",
-                       unknown_name_message("device", typed, names));
+      throw InputError(
+          "{} `oomlab devices` lists the models; for another card, take one of its architecture "
+          "and give --limit.",
+          unknown_name_message("device", typed, names));
     }
   }
   return devices;
@@ -95,6 +97,9 @@ std::unique_ptr<Runner> open_runner(const std::string& device, const WorkerOptio
   if (!is_planned(device)) return start_worker(device, options);
   GpuProfile profile = find_gpu(device);
   profile.reserve_bytes = options.live.reserve.value_or(profile.reserve_bytes);
+  if (profile.usable_bytes() == 0)
+    throw InputError("the reserve of {} leaves nothing of {}", format_size(profile.reserve_bytes),
+                     profile.id);
   return std::make_unique<LocalRunner>(cuda_module().open_planned(profile));
 }
 

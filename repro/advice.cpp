@@ -33,7 +33,18 @@ class Adviser {
     } else {
       if (cause_ == Cause::oversized_tensor) question_a_tiny_limit();
       warn_of_a_pile();
-      ignores_batch(origin_) ? shrink_the_weights() : shrink_the_batch();
+      if (incident_.is_host_copy && !ignores_batch(origin_)) {
+        feed_in_pieces();
+      } else if (!ignores_batch(origin_)) {
+        shrink_the_batch();
+      } else if (is_last_straw()) {
+        say("This tensor has the shape of a layer's weights and does not shrink with the batch, "
+            "but it is "
+            "only the last straw. The activations that fill the memory do shrink: lower the "
+            "batch.");
+      } else {
+        shrink_the_weights();
+      }
       if (cause_ == Cause::fragmentation) mend_the_heap();
       if (cause_ == Cause::unknown && !on_host()) check_for_others();
     }
@@ -92,6 +103,21 @@ class Adviser {
     say("{} live chunks have exactly this request's size, so tensors are piling up. Look for a "
         "list, cache or gradient tape that keeps one from each step.",
         format_count(same->second));
+  }
+
+  // During a step, as opposed to initialisation, and small beside what else was in use.
+  bool is_last_straw() const {
+    const Bytes small = incident_.in_use ? incident_.in_use->value / 16 : 4 * small_request;
+    return !is_initialisation(incident_) && request_ < small;
+  }
+
+  void feed_in_pieces() {
+    say("An array{} was being copied to the GPU in one piece. If it is the whole data set, "
+        "batch_size does "
+        "not help: feed it from a generator, or build the tf.data.Dataset under `with "
+        "tf.device('/CPU:0'):`.",
+        request_ == 0 ? "" : " of " + format_size(request_));
+    say("If it is one batch, the card was already full: lower the batch.");
   }
 
   void shrink_the_weights() {

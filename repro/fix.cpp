@@ -31,7 +31,9 @@ class FixSearch {
   }
 
   bool smaller_batch() {
-    if (!depends_on_batch(failing_) || failing_.batch == 1) return false;
+    if (!depends_on_batch(failing_) || failing_.batch == 1 ||
+        (failing_.expect && failing_.expect->is_batch_assumed))
+      return false;
     Case changed = failing_;
     changed.batch = bisect(failing_, runner_, {.max_batch = failing_.batch - 1}).search.max_batch;
     if (changed.batch == 0 ||

@@ -33,6 +33,7 @@ struct NodeAttributes {
 struct Incident {
   std::string framework;
   bool fatal = true;
+  bool is_host_copy = false;  // an array was being copied to the device
   std::size_t line = 0;
 
   std::string device;  // "gpu:0", "cpu"
@@ -64,6 +65,7 @@ struct SourceConvolution {
 struct LogContext {
   std::string card;  // "Tesla K40c", without its spaces
   std::optional<Figure> card_total, card_free_at_start;
+  std::map<std::string, Figure> limits;  // by device, as the framework announced them
   std::optional<std::int64_t> stated_batch;
   std::size_t stated_batch_line = 0;
   std::vector<SourceConvolution> convolutions;

@@ -15,8 +15,8 @@ void suit_device(Case& subject, const DeviceInfo& device) {
 
 std::string why_not(const Case& subject, const Trial& trial, const DeviceInfo& device) {
   if (trial.fits()) {
-    return fmt::format("everything fits: the peak is {} of {}", format_size(trial.peak_bytes),
-                       format_size(trial.limit_bytes));
+    return fmt::format("with these settings everything fits: the peak is {} of {}",
+                       format_size(trial.peak_bytes), format_size(trial.limit_bytes));
   }
   if (!trial.failed) return trial.reason;
   if (!subject.expect) return {};

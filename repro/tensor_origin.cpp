@@ -34,6 +34,15 @@ bool is_weight_gradient(const Incident& incident, const LogContext& context) {
 
 }  // namespace
 
+bool looks_like_converted_filter(const Incident& incident, const LogContext& context) {
+  constexpr std::int64_t fewest_channels = 16;
+  const Shape& shape = *incident.shape;
+  return shape.size() == 4 && shape[2] == 3 && shape[3] == 3 && shape[0] >= fewest_channels &&
+         shape[1] >= fewest_channels && shape[0] != context.stated_batch &&
+         (mentions(incident, {"conv"}) || incident.node.empty()) &&
+         !mentions(incident, {"norm", "pool"});
+}
+
 bool is_initialisation(const Incident& incident) {
   if (mentions(incident, {"dropout", "noise", "grad", "apply", "update"})) return false;
   if (mentions(incident, {"initializer", "assign", "truncatednormal", "randomuniform",
@@ -60,7 +69,8 @@ TensorOrigin origin_of(const Incident& incident, const LogContext& context) {
     return in_optimizer ? TensorOrigin::optimizer_slot : TensorOrigin::weight;
   if (in_optimizer || mentions(incident, {"regularizer"})) return TensorOrigin::weight;
   if (!incident.shape || incident.shape->size() < 2) return TensorOrigin::unknown;
-  if (is_weight_gradient(incident, context)) return TensorOrigin::weight;
+  if (is_weight_gradient(incident, context) || looks_like_converted_filter(incident, context))
+    return TensorOrigin::weight;
   const bool names_no_op = incident.node.empty() && !mentions(incident, {"conv", "norm", "pool"});
   if (names_no_op && looks_like_filter(*incident.shape)) return TensorOrigin::weight;
   if (names_no_op && incident.shape->size() == 2 && !mentions(incident, {"matmul"}))
@@ -86,6 +96,8 @@ std::optional<std::int64_t> samples_in(const Incident& incident, const LogContex
   if (origin_of(incident, context) != TensorOrigin::activation || incident.shape->front() == 0) {
     return std::nullopt;
   }
+  // A product over sequences has a row for each position of each sample.
+  if (mentions(incident, {"tensordot", "einsum"})) return std::nullopt;
   const std::int64_t rows = incident.shape->front();
   if (!has_multiplied_batch(incident)) return rows;
   const SourceConvolution* source = source_of(incident, context);

@@ -22,6 +22,9 @@ inline bool ignores_batch(TensorOrigin origin) {
 // Whether the failure came while variables were being created, before any data.
 bool is_initialisation(const Incident& incident);
 
+// [K, C, 3, 3] is cuDNN's order for a filter, and a far likelier one than images of 3x3 pixels.
+bool looks_like_converted_filter(const Incident& incident, const LogContext& context);
+
 // The optimizer that the node's name mentions, as --optimizer spells it; or empty.
 std::string named_optimizer(const Incident& incident);
 

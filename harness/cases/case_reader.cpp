@@ -120,11 +120,12 @@ MemoryConditions read_memory(const TomlTable& table) {
 }
 
 Expectation read_expectation(const TomlTable& table) {
-  table.allow_only("tensor shape bytes evidence window");
+  table.allow_only("tensor shape bytes evidence window batch_is_assumed");
   Expectation expect{.tensor = table.required("tensor", table.text("tensor")),
                      .shape = table.integers("shape").value_or(Shape{}),
                      .bytes = table.required("bytes", table.size("bytes")),
                      .evidence = table.required("evidence", table.choice<Evidence>("evidence"))};
+  expect.is_batch_assumed = table.flag("batch_is_assumed").value_or(false);
   if (const auto window = table.integers("window")) {
     if (window->size() != 2 || window->front() < 0 || window->back() < window->front()) {
       table.fail("window", "'window' must be [from, to], in bytes");

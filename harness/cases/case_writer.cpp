@@ -99,6 +99,7 @@ class CaseWriter {
     key("shape", expect.shape);
     key("bytes", expect.bytes);
     key("evidence", expect.evidence);
+    if (expect.is_batch_assumed) key("batch_is_assumed", true);
     if (expect.window) key("window", std::vector{expect.window->from, expect.window->to});
   }
 

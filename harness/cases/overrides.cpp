@@ -1,6 +1,15 @@
 #include "harness/cases/overrides.hpp"
 
 namespace oomlab {
+namespace {
+
+void set_limit(Case& subject, std::optional<Bytes> limit) {
+  subject.memory.limit = limit;
+  std::erase_if(subject.assumed,
+                [](const std::string& line) { return line.starts_with(assumed_limit); });
+}
+
+}  // namespace
 
 void apply(const LayerOverrides& overrides, Case& subject) {
   if (overrides.input) subject.input = *overrides.input;
@@ -53,7 +62,7 @@ void apply(const CaseOverrides& overrides, Case& subject) {
     if (subject.expect && subject.expect->evidence == Evidence::dump)
       subject.expect->evidence = Evidence::totals;
   }
-  if (overrides.limit) memory.limit = overrides.limit;
+  if (overrides.limit) set_limit(subject, overrides.limit);
   memory.held = overrides.held.value_or(memory.held);
   if (memory.limit && memory.held > *memory.limit) {
     throw InputError("{} is held, which is more than the limit of {}; --held is a part of --limit",
@@ -64,6 +73,7 @@ void apply(const CaseOverrides& overrides, Case& subject) {
 void forget_logged_memory(Case& subject) {
   subject.expect.reset();
   subject.memory = {};
+  set_limit(subject, std::nullopt);
   subject.platform.reset();
   subject.compute_layout.reset();
 }

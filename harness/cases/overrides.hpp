@@ -24,6 +24,9 @@ struct CaseOverrides {
   std::optional<Bytes> limit, held;
 };
 
+// How an assumption about the limit begins, so that it can go when the user states one.
+inline constexpr std::string_view assumed_limit = "the limit";
+
 // Throws InputError for a key that the layer does not have.
 void apply(const LayerOverrides& overrides, Case& subject);
 void apply(const CaseOverrides& overrides, Case& subject);

@@ -10,7 +10,8 @@ std::string evidence_text(const Json& document) {
       {"dump", "the log's own heap, chunk for chunk"},
       {"totals", "the log's limit and bytes in use, in a heap that is one of many possible"},
       {"constructed",
-       "the log states no memory figures, so the limit is one chosen to make this allocation fail "
+       "the log does not state the memory in use, so the limit is one chosen to make this "
+       "allocation fail "
        "first"},
       {"request_only", "the op is not rebuilt, only the request under what the log states"}};
   const std::string evidence = text_at(document, "evidence");

@@ -97,7 +97,8 @@ Page sweep_page(const Json& document) {
                  {"samples/s", true},
                  {""}}};
     for (const Json& row : rows) {
-      table.rows.push_back({text_at(row, "batch"), is_set(row, "fits") ? "yes" : "no",
+      table.rows.push_back({text_at(row, "batch"),
+                            is_set(row, "fits") ? "yes" : (has(row, "failed") ? "no" : "-"),
                             size_at(row, "tensor_bytes"), size_at(row, "workspace_bytes"),
                             size_at(row, "peak_bytes"), number_at(row, "time_ms"),
                             number_at(row, "samples_per_s"), remark_on(row)});

@@ -87,6 +87,10 @@ class BfcReader {
     }
     if (!incident.heap) return;
     chunks_kept_ += chunks_.size();
+    incident.chunks_in_use.clear();
+    for (const Chunk& chunk : chunks_) {
+      if (chunk.in_use) ++incident.chunks_in_use[chunk.size];
+    }
     if (!incident.largest_free) incident.largest_free = Figure::exact(0, match.line());
     if (!incident.pool) incident.pool = Figure::exact(incident.heap->pool_bytes(), match.line());
   }

@@ -40,6 +40,10 @@ Rules context_rules(Reading& reading) {
          context.card_total = match.rounded(1);
          context.card_free_at_start = match.rounded(3);
        }},
+      {R"(device:GPU:(\d{1,2}) with )" OOMLAB_SIZE " memory",
+       [&](const Match& match) {
+         if (const auto limit = match.rounded(2)) context.limits["gpu:" + match.word(1)] = *limit;
+       }},
       {R"((?i:batch[_-]?size)['"]? [:=] (\d+))",
        [&](const Match& match) {
          context.stated_batch = to_integer(match.word(1));

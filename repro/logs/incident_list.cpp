@@ -83,6 +83,7 @@ void absorb(Incident& kept, Incident& added) {
     if (width(*added.requested) < width(*kept.requested)) kept.requested = added.requested;
   }
   if (!kept.limit && added.limit) kept.heap = added.heap;
+  kept.is_host_copy = kept.is_host_copy || added.is_host_copy;
   if (added.attributes.layout) kept.attributes = added.attributes;
   for (const auto text :
        {&Incident::framework, &Incident::device, &Incident::dtype, &Incident::node, &Incident::op,

@@ -22,7 +22,12 @@ Log parse_log(std::string_view text, const std::string& path) {
   scanner.feed(text, 1);
   scanner.flush();
   Log log{path, std::move(reading.incidents).finish(), std::move(reading.context)};
-  std::ranges::for_each(log.incidents, finish_tensorflow);
+  for (Incident& incident : log.incidents) {
+    finish_tensorflow(incident);
+    const auto announced = log.context.limits.find(incident.device);
+    if (!incident.limit && announced != log.context.limits.end())
+      incident.limit = announced->second;
+  }
   return log;
 }
 

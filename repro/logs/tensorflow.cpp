@@ -83,6 +83,13 @@ class TensorFlowReader {
   // An OOM that states no size.
   void bare(const Match& match) { start(match).device = tensorflow_device(match.text(1)); }
 
+  void host_copy(const Match& match) {
+    Incident& incident = start(match);
+    incident.is_host_copy = true;
+    incident.device = tensorflow_device(match.text(1));
+    incident.op = match.text(2);
+  }
+
   // Only the first node after a message is the culprit. Later ones carried the error to the host.
   void node(const Match& match) {
     constexpr std::size_t longest_name = 1000;
@@ -136,7 +143,9 @@ Rules tensorflow_rules(Reading& reading) {
           (?:and type (bfloat16|float(?:16|32)?|half|double|q?u?int(?:8|16|32|64)|bool|complex(?:64|128)|string))?
           (?:on (/job:[\w/:]*?PU:\d+|/job:[\w/:]*?pu:\d+))?)",
        call(&TensorFlowReader::tensor)},
-      {R"(Dst tensor is not initialized|[Cc]ould not create cudnn handle: CUDNN_STATUS_ALLOC_FAILED)",
+      {R"((?:to (/job:[\w/:]*?PU:\d+) in order to run (\w+):)? Dst tensor is not initialized)",
+       call(&TensorFlowReader::host_copy)},
+      {R"([Cc]ould not create cudnn handle: CUDNN_STATUS_ALLOC_FAILED)",
        call(&TensorFlowReader::bare)},
       {R"((?:(/job:[\w/:]*)\}\}|ResourceExhaustedError:|Resource exhausted:|RESOURCE_EXHAUSTED:|Node: '[^']*')
           failed to allocate memory)",

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "harness/cases/overrides.hpp"
+
 namespace oomlab {
 namespace {
 
@@ -52,7 +54,7 @@ void use_dump(Case& subject, const Moment& moment, const Incident& incident) {
   if (heap.pool_bytes() + round_up(moment.request.bytes) <= *memory.limit) {
     memory.limit = heap.pool_bytes();
     subject.assumed.emplace_back(
-        "a limit equal to the pool, since the card refused to let it grow");
+        fmt::format("{} equal to the pool, since the card refused to let it grow", assumed_limit));
   }
   memory.heap = std::make_shared<const Heap>(std::move(heap));
 }
@@ -111,9 +113,8 @@ void construct(Case& subject, const Moment& moment, const Incident& incident) {
     subject.memory.limit = incident.limit->value;
     return;
   }
-  subject.assumed.push_back(
-      fmt::format("a limit of {} for this op alone, since the log gives no totals",
-                  format_size(*subject.memory.limit)));
+  subject.assumed.push_back(fmt::format(
+      "{} for this op alone, since the log does not say what was in use", assumed_limit));
 }
 
 }  // namespace
@@ -146,7 +147,8 @@ Evidence evidence_in(const Incident& incident) {
 std::optional<int> disagreement(const Moment& moment, const Incident& incident, Evidence evidence) {
   if (evidence == Evidence::constructed) {
     const MemoryWindow window = window_of(moment);
-    return window.from <= window.to ? std::optional(0) : std::nullopt;
+    const Bytes most = incident.limit ? std::min(window.to, incident.limit->value) : window.to;
+    return window.from <= most ? std::optional(0) : std::nullopt;
   }
   const Bytes largest = incident.largest_chunk ? incident.largest_chunk->value : max_bytes;
   if (moment.live_bytes > incident.in_use->value ||

@@ -11,6 +11,7 @@ struct Guess {
   // The names that the logged tensor may have in this case. A final '*' matches any ending.
   std::vector<std::string_view> tensors;
   int cost = 0;  // how unusual the assumed values are
+  bool is_batch_assumed = false;
 };
 
 // A value that a guess may take: stated ones cost nothing and are not listed as assumed.

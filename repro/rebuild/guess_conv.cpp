@@ -32,6 +32,10 @@ class ConvGuesser {
     if (contains(name, "backpropfilter") || contains(name, "grad_filter"))
       pass_ = Pass::backward_filter;
     is_depthwise_ = contains(name, "depthwise");
+    // TensorFlow computes a transposed convolution as the gradient of an ordinary one.
+    if (contains(name, "d_transpose") && !contains(name, "grad")) pass_ = Pass::backward_data;
+    // Keras numbers its layers' names from the second on.
+    is_first_layer_ = contains(" " + name, "/conv2d/") || contains(name, " conv2d/");
   }
 
   Guesses guesses() && {
@@ -43,7 +47,9 @@ class ConvGuesser {
         }
       }
     }
-    add_filter(clues_.shape(), pass_ == Pass::backward_filter ? "dw_*" : "w_converted", 4);
+    const bool is_filter = looks_like_converted_filter(clues_.incident, clues_.context);
+    add_filter(clues_.shape(), pass_ == Pass::backward_filter ? "dw_*" : "w_converted",
+               is_filter ? -4 : 4);
     if (pass_ == Pass::backward_filter) {
       const Shape& stored = clues_.shape();
       add_filter(with_leading(stored.back(), stored[axes_], {stored.begin(), stored.end() - 2}),
@@ -85,6 +91,8 @@ class ConvGuesser {
         (attributes_.padding == "same" || attributes_.padding == "valid")) {
       padding = parse_padding(attributes_.padding);
     }
+    // Images tend to have round sizes, so 222 is likelier to be what VALID left of one.
+    const int same_cost = dims.back() > 32 && dims.back() % 4 == 2 && dims.back() % 10 != 0 ? 2 : 0;
     std::vector<Window> all;
     for (const auto& each_kernel : stated_or<Shape>(
              kernel,
@@ -93,7 +101,7 @@ class ConvGuesser {
                stated_axes(clues_.supplied.stride, attributes_.strides), {{{1}}, {{2}, 1}})) {
         for (const auto& dilation : dilations()) {
           for (const auto& each_padding :
-               stated_or<Padding>(padding, {{{.same = true}}, {{}, 1}})) {
+               stated_or<Padding>(padding, {{{.same = true}, same_cost}, {{}, 1}})) {
             Window window{each_kernel, stride, dilation, each_padding};
             bool is_whole = true;
             for (Shape* values :
@@ -183,9 +191,10 @@ class ConvGuesser {
     if (!is_output && !stated && source_ != nullptr && source_->filters > 0)
       stated = source_->filters;
     if (is_depthwise_) stated = dims[1];
-    const auto usual = axis_options(clues_, is_output || dims[1] > 3 ? dims[1] : 32,
-                                    {with_leading(guess.subject.batch, 1, other_image),
-                                     with_leading(dims[1], 1, window.kernel.value)});
+    const auto usual = axis_options(
+        clues_, is_output && is_first_layer_ ? 3 : (is_output || dims[1] > 3 ? dims[1] : 32),
+        {with_leading(guess.subject.batch, 1, other_image),
+         with_leading(dims[1], 1, window.kernel.value)});
     for (const Option<std::int64_t>& count : stated_or(stated, usual)) {
       Guess next = guess;
       take(next, is_output ? "input channels" : "filters", count, std::to_string(count.value));
@@ -207,6 +216,7 @@ class ConvGuesser {
       for (const auto& [batch, size] : {std::pair{32, 14}, {8, 7}, {1, 1}}) {
         Guess guess = begin_guess(window, {tensor}, cost++);
         guess.subject.batch = batch;
+        guess.is_batch_assumed = true;
         guess.subject.input = input_image(Shape(axes_, size), window);
         guess.subject.assumed.push_back(
             fmt::format("batch {} and input size {}", batch, joined(guess.subject.input)));
@@ -238,6 +248,7 @@ class ConvGuesser {
   std::size_t axes_;
   Pass pass_ = Pass::forward;
   bool is_depthwise_ = false;
+  bool is_first_layer_ = false;
   Guesses guesses_;
 };
 

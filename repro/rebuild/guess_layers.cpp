@@ -107,6 +107,7 @@ Guesses guess_dense_layers(const Clues& clues) {
                             {.kind = LayerKind::dense, .units = op.units}, {"y", "dx", "dw"});
     guess.subject.pass = pass;
     guess.subject.mode = pass == Pass::forward ? Mode::infer : Mode::train;
+    guess.is_batch_assumed = pass == Pass::backward_filter && summed.is_assumed;
     take(guess, what, summed, std::to_string(summed.value));
     if (pass != Pass::forward) {
       guess.subject.assumed.push_back(
@@ -138,6 +139,8 @@ Guesses guess_initialisations(const Clues& clues) {
   if (!optimizer.empty()) {
     guess.subject.mode = Mode::train;
     guess.subject.optimizer = parse_name<Optimizer>(optimizer);
+  } else {
+    guess.subject.assumed.emplace_back("no optimizer state");
   }
   // Where the initial value becomes the variable, as in 2.x, only the second name exists.
   const std::string_view result = optimizer.empty() ? "w" : "w_slot*";

@@ -89,7 +89,8 @@ class Search {
         if (guess.cost + framework.cost >= best_cost_) continue;
         Guess versioned = guess;
         versioned.subject.framework = framework.value;
-        take(versioned, "the habits of", framework, name_of(framework.value));
+        take(versioned, "TensorFlow version", framework,
+             std::array{"", "0.x", "1.x", "2.x"}.at(static_cast<std::size_t>(framework.value)));
         try {
           if (clues_.supplied.input) versioned.subject.input = *clues_.supplied.input;
           consider(versioned);
@@ -117,6 +118,7 @@ class Search {
             has_chunks ? ": not stated; the best match for the log's chunks" : ": not stated";
       }
       set_conditions(subject, moment, clues_.incident, evidence_);
+      subject.expect->is_batch_assumed = guess.is_batch_assumed;
       if (!fails_as_expected(subject)) continue;
       best_cost_ = guess.cost + *cost;
       best_ = std::move(subject);

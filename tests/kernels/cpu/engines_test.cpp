@@ -7,9 +7,9 @@
 #include "kernels/cpu/short_floats.hpp"
 #include "kernels/modules.hpp"
 #include "kernels/reference/check.hpp"
-#include "tests/kernels/cpu/guarded_operands.hpp"
-#include "tests/kernels/cpu/sample_ops.hpp"
+#include "tests/support/guarded_operands.hpp"
 #include "tests/support/host_operands.hpp"
+#include "tests/support/sample_ops.hpp"
 
 namespace oomlab {
 namespace {

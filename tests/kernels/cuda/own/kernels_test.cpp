@@ -5,9 +5,9 @@
 
 #include "kernels/cuda/own/launch.hpp"
 #include "kernels/reference/check.hpp"
-#include "tests/kernels/cpu/sample_ops.hpp"
 #include "tests/kernels/cuda/own/host_launcher.hpp"
 #include "tests/support/host_operands.hpp"
+#include "tests/support/sample_ops.hpp"
 
 namespace oomlab {
 namespace {

@@ -1,0 +1,63 @@
+#include "tests/cli/program.hpp"
+
+namespace oomlab::testing {
+namespace {
+
+// Real logs and traces, which are other people's and so not in the project.
+class OutsideData : public Program {
+ protected:
+  void SetUp() override {
+    if (std::getenv("OOMLAB_TEST_DATA") == nullptr) GTEST_SKIP() << "OOMLAB_TEST_DATA is not set";
+  }
+
+  static std::vector<std::filesystem::path> files(const std::string& subfolder,
+                                                  const std::string& extension) {
+    std::vector<std::filesystem::path> found;
+    const auto root = std::filesystem::absolute(std::getenv("OOMLAB_TEST_DATA")) / subfolder;
+    for (const auto& entry : std::filesystem::recursive_directory_iterator(root)) {
+      if (entry.path().extension() == extension) found.push_back(entry.path());
+    }
+    EXPECT_FALSE(found.empty()) << root;
+    return found;
+  }
+};
+
+void expect_as_labelled(const Document& incident, const Document& label) {
+  for (const auto& [key, value] : label["expect"].items()) {
+    if (contains(label["approx"].dump(), key) && incident[key].is_number()) {
+      EXPECT_NEAR(incident[key].get<double>(), value.get<double>(), value.get<double>() / 1000)
+          << key;
+    } else {
+      EXPECT_EQ(incident[key], value) << key;
+    }
+  }
+  if (!label.value("cause_basis", "").starts_with("BORDERLINE")) {
+    EXPECT_EQ(incident["cause"], label["cause"]);
+  }
+}
+
+TEST_F(OutsideData, LogsAreExplainedAsLabelled) {
+  for (std::filesystem::path path : files("logs", ".json")) {
+    SCOPED_TRACE(path.string());
+    const Document label = Document::parse(read_file(path, 1_MiB));
+    if (label["framework"] != "tensorflow" || contains(path.string(), "xla")) continue;
+    const Document incidents =
+        json("explain " + shell_quote(path.replace_extension(".txt").string()),
+             label["fatal"] == true ? 0 : 1)["incidents"];
+    const auto fatal = std::ranges::find_if(
+        incidents, [](const Document& incident) { return incident["fatal"] == true; });
+    if (fatal != incidents.end()) expect_as_labelled(*fatal, label);
+  }
+}
+
+TEST_F(OutsideData, BfcTracesArePlacedAsRecorded) {
+  for (const std::filesystem::path& path : files("traces", ".csv")) {
+    if (!path.filename().string().starts_with("bfc")) continue;
+    const Document document = json("replay --allocator bfc " + shell_quote(path.string()));
+    EXPECT_EQ(document["compared"], document["rows"].size()) << path;
+    EXPECT_EQ(document["differing_lines"], Document::array()) << path;
+  }
+}
+
+}  // namespace
+}  // namespace oomlab::testing

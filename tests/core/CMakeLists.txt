@@ -1,0 +1,1 @@
+oomlab_test(core USES oomlab_core)

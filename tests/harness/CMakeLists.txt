@@ -1,0 +1,1 @@
+oomlab_test(harness USES oomlab_harness)

@@ -1,0 +1,92 @@
+#include "harness/cases/case_file.hpp"
+
+#include "harness/cases/axes.hpp"
+#include "harness/cases/overrides.hpp"
+#include "tests/support/matchers.hpp"
+
+namespace oomlab {
+namespace {
+
+using testing::is_refused_with;
+
+const std::string small_case = R"(schema = 1
+batch = 32
+input = { channels = 16, height = 20, width = 24 }
+[memory]
+limit = "2 GiB"
+held = "600 MiB"
+[[layer]]
+op = "conv2d"
+filters = 8
+kernel = [5, 3]
+)";
+
+std::string with(const std::string& from, const std::string& to) {
+  return std::string(small_case).replace(small_case.find(from), from.size(), to);
+}
+
+TEST(CaseFiles, AreRead) {
+  const Case subject = parse_case(small_case, "cases/small.toml");
+  EXPECT_EQ(subject.name, "small");
+  EXPECT_EQ(subject.memory.limit, 2_GiB);
+  EXPECT_EQ(subject.memory.held, 600_MiB);
+  EXPECT_EQ(place_layers(subject)[0].output.dims, (Shape{32, 8, 16, 22}));
+}
+
+TEST(CaseFiles, MistakesAreNamedWithFileAndLine) {
+  const std::vector<std::array<std::string, 3>> mistakes{
+      {"filters", "filtres", "c.toml:9: unknown key 'filtres'; did you mean 'filters'?"},
+      {"32", "\"32\"", "c.toml:2: 'batch' must be a whole number"},
+      {"32", "0", "c.toml:2: 'batch' must be at least 1"},
+      {"\"conv2d\"", "\"conv2\"", "c.toml:8: unknown op 'conv2'; did you mean 'conv2d'?"},
+      {"[5, 3]", "[50, 3]", "c.toml:10: a kernel of [50,3]"},
+      {"2 GiB", "2 GiG", "c.toml:5: '2 GiG' is not a size"},
+      {"600 MiB", "3 GiB", "c.toml:6: 'held' is a part of 'limit'"},
+      {"20, width = 24", "2000000000, width = 2000000000", "c.toml:3: a size overflows"},
+      {"schema = 1", "schema = 2", "c.toml:1: schema 2 needs a newer oomlab"},
+      {"batch = 32", "batch 32", "c.toml:2: not valid TOML"}};
+  for (const auto& mistake : mistakes) {
+    EXPECT_THAT([&] { parse_case(with(mistake[0], mistake[1]), "c.toml"); },
+                is_refused_with(mistake[2]));
+  }
+}
+
+TEST(CaseFiles, SurviveARoundTrip) {
+  ASSERT_EQ(builtin_case_names().size(), 5);
+  for (const std::string& name : builtin_case_names()) {
+    Case subject = *builtin_case(name);
+    subject.name = "quote \" backslash \\ newline \n";
+    const Case again = parse_case(case_text(subject), "again.toml");
+    EXPECT_EQ(again.name, subject.name);
+    EXPECT_EQ(again.layers, subject.layers);
+    EXPECT_EQ(again.input, subject.input);
+    EXPECT_EQ(case_text(again), case_text(subject));
+    EXPECT_EQ(again.memory.heap ? *again.memory.heap : Heap{},
+              subject.memory.heap ? *subject.memory.heap : Heap{});
+  }
+}
+
+TEST(Overrides, ALimitReplacesAHeap) {
+  Case subject = *builtin_case("batch-norm-transpose");
+  apply(CaseOverrides{.limit = 1_GiB}, subject);
+  EXPECT_EQ(subject.memory.heap, nullptr);
+  EXPECT_EQ(subject.expect->evidence, Evidence::totals);
+}
+
+TEST(Overrides, AKeyOfAnotherOpIsRefused) {
+  Case subject = parse_case(small_case, "c.toml");
+  EXPECT_THAT([&] { apply(LayerOverrides{.units = 3}, subject); },
+              is_refused_with("--units does not apply"));
+}
+
+TEST(Axes, MultiplyAndKeepATransposeATranspose) {
+  const auto points = expand(*builtin_case("batch-norm-transpose"),
+                             {.layouts = {Layout::nchw, Layout::nhwc}, .batches = {1, 2}});
+  ASSERT_EQ(points.size(), 4);
+  EXPECT_EQ(points[3].batch, 2);
+  EXPECT_EQ(points[3].layers[0].to, Layout::nchw);
+  EXPECT_EQ(parse_engine_list("fit,eng4{k2=1,k3=0}").back().name, "eng4{k2=1,k3=0}");
+}
+
+}  // namespace
+}  // namespace oomlab

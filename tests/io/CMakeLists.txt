@@ -1,0 +1,1 @@
+oomlab_test(io USES oomlab_io)

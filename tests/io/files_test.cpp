@@ -1,0 +1,44 @@
+#include <csignal>
+
+#include <sys/resource.h>
+
+#include "tests/support/matchers.hpp"
+#include "tests/support/scratch_folder.hpp"
+
+namespace oomlab {
+namespace {
+
+using testing::is_refused_with;
+using testing::ScratchFolder;
+
+TEST(Files, AFailedWriteLeavesTheOldFileAndNothingElse) {
+  const ScratchFolder folder;
+  const std::string path = folder.write("result.json", "old");
+  rlimit before{};
+  ::getrlimit(RLIMIT_FSIZE, &before);
+  const rlimit tiny{100, before.rlim_max};
+  std::signal(SIGXFSZ, SIG_IGN);
+  ::setrlimit(RLIMIT_FSIZE, &tiny);
+  EXPECT_THROW(write_file(path, std::string(1000, 'x')), InputError);
+  ::setrlimit(RLIMIT_FSIZE, &before);
+  EXPECT_EQ(read_file(path, 1_KiB), "old");
+  EXPECT_EQ(std::distance(std::filesystem::directory_iterator(folder.path()), {}), 1);
+}
+
+TEST(Files, WritingThroughALinkKeepsTheLink) {
+  const ScratchFolder folder;
+  std::filesystem::create_symlink(folder.write("target", "old"), folder / "link");
+  write_file(folder / "link", "new");
+  EXPECT_TRUE(std::filesystem::is_symlink(folder / "link"));
+  EXPECT_EQ(read_file(folder / "target", 1_KiB), "new");
+}
+
+TEST(Files, ErrorsNameTheCause) {
+  const ScratchFolder folder;
+  EXPECT_THAT([&] { read_file(folder.path(), 1_KiB); }, is_refused_with("it is a folder"));
+  EXPECT_THAT([&] { read_file("/dev/zero", 1_MiB); }, is_refused_with("larger than the limit"));
+  EXPECT_THAT([&] { check_writable(folder / "no/such.json"); }, is_refused_with("No such file"));
+}
+
+}  // namespace
+}  // namespace oomlab

@@ -1,0 +1,1 @@
+oomlab_test(jobs USES oomlab_jobs)

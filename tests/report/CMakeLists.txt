@@ -1,0 +1,1 @@
+oomlab_test(report USES oomlab_report)

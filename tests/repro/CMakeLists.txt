@@ -1,0 +1,1 @@
+oomlab_test(repro USES oomlab_repro)
