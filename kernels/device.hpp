@@ -2,12 +2,14 @@
 
 #include <functional>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "core/op.hpp"
 #include "kernels/memory.hpp"
+#include "kernels/stopwatch.hpp"
 
 namespace oomlab {
 
@@ -60,6 +62,7 @@ enum class EngineScope {
   fallback,  // a part of `offered` that is cheap to ask for and needs little workspace; no ranks
   offered,   // best first: cuDNN's mode A, then its fallback list
   all,       // `offered`, then every other engine that supports the op
+  legacy,    // the classic convolution algorithms, such as IMPLICIT_GEMM; only on a live card
 };
 
 // Has memory, lists the engines for an op, and runs one. Not thread-safe, but two devices may be
@@ -83,8 +86,16 @@ class Device {
   virtual void launch(const Op& op, const Engine& engine, const Buffers& buffers) = 0;
   virtual void synchronize() = 0;
 
-  // The milliseconds that the device spends on the launches made by `work`.
-  virtual double time_ms(const std::function<void()>& work) = 0;
+  virtual std::unique_ptr<Stopwatch> stopwatch() = 0;
+
+  // What this process holds by the driver's account, or its resident size on the CPU.
+  virtual Bytes process_bytes() = 0;
+
+  // Runs `work` inside a range of this name, for a profiler.
+  virtual void in_range(const std::string& /*name*/, const std::function<void()>& work) { work(); }
+
+  // Queues the device's fastest plain copy, which sets the ceiling for bandwidth.
+  virtual void copy(void* to, const void* from, Bytes bytes) = 0;
 
   // Both wait for queued work and for the copy.
   virtual void copy_to_host(void* host, const void* device, Bytes bytes) = 0;
