@@ -1,4 +1,4 @@
-#include <chrono>
+#include <algorithm>
 #include <cstring>
 #include <fstream>
 
@@ -6,6 +6,7 @@
 
 #include "kernels/cpu/family.hpp"
 #include "kernels/cpu/host_memory.hpp"
+#include "kernels/cpu/host_stopwatch.hpp"
 #include "kernels/cpu/onednn_version.hpp"
 #include "kernels/modules.hpp"
 
@@ -71,6 +72,9 @@ class CpuDevice final : public Device {
   Memory& memory() override { return memory_; }
 
   std::vector<Engine> engines(const Op& op, EngineScope scope) override {
+    if (scope == EngineScope::legacy) {
+      throw Unsupported("the legacy algorithms are cuDNN's, and the CPU has none of them");
+    }
     return cached(lists_, {op, scope}, [&] { return list_cpu_engines(op, scope); });
   }
 
@@ -83,11 +87,21 @@ class CpuDevice final : public Device {
   // A launch has finished when it returns.
   void synchronize() override {}
 
-  double time_ms(const std::function<void()>& work) override {
-    using Clock = std::chrono::steady_clock;
-    const Clock::time_point start = Clock::now();
-    work();
-    return std::chrono::duration<double, std::milli>(Clock::now() - start).count();
+  // The buffer is none of the case's, so it may lie in the margin that the limit leaves.
+  std::unique_ptr<Stopwatch> stopwatch() override {
+    return std::make_unique<HostStopwatch>(read_memory_budget().available / 2);
+  }
+
+  Bytes process_bytes() override { return resident_bytes(); }
+
+  // One piece for each thread, since memcpy bypasses the cache only for large pieces.
+  void copy(void* to, const void* from, Bytes bytes) override {
+    const Bytes piece = round_up(bytes / static_cast<Bytes>(omp_get_max_threads()) + 1);
+#pragma omp parallel for schedule(static)
+    for (Bytes at = 0; at < bytes; at += piece) {
+      std::memcpy(static_cast<char*>(to) + at, static_cast<const char*>(from) + at,
+                  std::min(piece, bytes - at));
+    }
   }
 
   void copy_to_host(void* host, const void* device, Bytes bytes) override {

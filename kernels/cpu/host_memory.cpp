@@ -95,6 +95,12 @@ MemoryBudget read_memory_budget(const fs::path& root) {
   return budget;
 }
 
+Bytes resident_bytes() {
+  const std::optional<Bytes> resident = read_field("/proc/self/status", "VmRSS:");
+  if (!resident) throw DeviceError("/proc/self/status does not give VmRSS");
+  return checked_multiply(*resident, 1_KiB);
+}
+
 std::optional<Address> HostMemory::reserve(Bytes bytes) {
   if (bytes > free_) return std::nullopt;
   // Under an address-space limit, a region must leave room for the heap and for generated code.

@@ -17,6 +17,9 @@ struct MemoryBudget {
 // From proc/ and sys/fs/cgroup/ under `root`. Throws DeviceError if proc/meminfo is of no use.
 MemoryBudget read_memory_budget(const std::filesystem::path& root = "/");
 
+// What this process has in physical memory.
+Bytes resident_bytes();
+
 // Anonymous mappings, which become resident as they are handed out.
 class HostMemory final : public Memory {
  public:
