@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <array>
 #include <cstdlib>
+#include <map>
 #include <mutex>
-#include <set>
 #include <thread>
 
 #include <fmt/format.h>
@@ -88,6 +88,18 @@ std::pair<int, std::string> count_cards() {
   return {0, cudaGetErrorString(status)};
 }
 
+// From CUDA's total, since NVML's includes what the driver keeps for itself.
+std::optional<Bytes> held_by_others(int index, const CardUsage& usage, bool has_context) {
+  if (!usage.free_bytes) return std::nullopt;
+  const Bytes used = saturating_subtract(read_card_profile(index).total_bytes, *usage.free_bytes);
+  if (!has_context) return used;
+  for (const GpuProcess& process : usage.processes.value_or(std::vector<GpuProcess>{})) {
+    if (process.pid == ::getpid() && process.bytes)
+      return saturating_subtract(used, *process.bytes);
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 std::vector<LocalGpu> list_local_gpus() {
@@ -132,7 +144,8 @@ bool is_card_idle(int index) {
 
 CardClaim claim_card(int index, bool force) {
   static std::mutex mutex;
-  static std::set<int> with_context;
+  // For each card on which this process has a context, what others held when it last knew.
+  static std::map<int, std::optional<Bytes>> with_context;
   const std::scoped_lock lock(mutex);
 
   CardClaim claim{.pci_bus_id = pci_bus_id_of(index)};
@@ -153,7 +166,9 @@ CardClaim claim_card(int index, bool force) {
 
   select_card(index);
   check_cuda(cudaFree(nullptr), "create a context");
-  with_context.insert(index);
+  std::optional<Bytes>& others = with_context[index];
+  if (const auto held = held_by_others(index, before, had_context)) others = held;
+  claim.other_processes_bytes = others;
   const CardUsage after = card_usage(claim.pci_bus_id);
   if (!had_context) remember_host_pid(before, after);
 

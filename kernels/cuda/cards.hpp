@@ -22,6 +22,7 @@ struct CardClaim {
   std::string pci_bus_id;
   std::string driver_version;
   std::string caveat;
+  std::optional<Bytes> other_processes_bytes;  // absent if NVML does not say
 };
 
 // Makes the card current and gives this process a context on it. Throws DeviceError if someone

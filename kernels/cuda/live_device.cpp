@@ -2,6 +2,10 @@
 
 #include <algorithm>
 
+#include <dlfcn.h>
+#include <nvtx3/nvToolsExt.h>
+
+#include "kernels/cuda/card_stopwatch.hpp"
 #include "kernels/cuda/cards.hpp"
 #include "kernels/cuda/own/launch.hpp"
 #include "kernels/cuda/plan.hpp"
@@ -43,6 +47,14 @@ std::string cuda_version_from(cudaError_t (*query)(int*)) {
   check_cuda(query(&version), "read its version");
   return fmt::format("{}.{}", version / 1000, version % 1000 / 10);
 }
+
+class ProfilerRange {
+ public:
+  explicit ProfilerRange(const std::string& name) { nvtxRangePushA(name.c_str()); }
+  ProfilerRange(const ProfilerRange&) = delete;
+  ProfilerRange& operator=(const ProfilerRange&) = delete;
+  ~ProfilerRange() { nvtxRangePop(); }
+};
 
 class OwnKernelPlan final : public Plan {
  public:
@@ -91,13 +103,13 @@ struct PreparedLaunch {
 class LiveDevice final : public Device {
  public:
   // The card must be claimed.
-  LiveDevice(int index, DeviceInfo info, Bytes reserve)
+  LiveDevice(int index, GpuProfile card, DeviceInfo info, Bytes reserve, Bytes others)
       : index_(index),
+        card_(std::move(card)),
+        others_bytes_(others),
         info_(std::move(info)),
         memory_(index),
         stream_(make_stream()),
-        start_(make_event()),
-        stop_(make_event()),
         cudnn_(make_cudnn_handle(stream_.get())),
         cublas_(make_cublas_handle()) {
     warm_up();
@@ -107,19 +119,15 @@ class LiveDevice final : public Device {
     info_.facts["reserve_bytes"] = std::to_string(reserve);
   }
 
-  ~LiveDevice() override {
-    // Queued work may still use the plans. Errors are of no use any more.
-    if (cudaSetDevice(index_) != cudaSuccess ||
-        cudaStreamSynchronize(stream_.get()) != cudaSuccess) {
-      static_cast<void>(cudaGetLastError());
-    }
-  }
+  // Queued work may still use the plans.
+  ~LiveDevice() override { drain_stream(index_, stream_.get()); }
 
   const DeviceInfo& info() const override { return info_; }
   Memory& memory() override { return memory_; }
 
   std::vector<Engine> engines(const Op& op, EngineScope scope) override {
     require_data_type(op, info_.compute_capability);
+    require_scope(op, scope);
     if (const auto* conv = std::get_if<ConvOp>(&op)) {
       return conv_lists_.get(info_.id, *conv, scope, [&] { return list_engines(op, scope); });
     }
@@ -148,22 +156,30 @@ class LiveDevice final : public Device {
     wait("finish the queued work");
   }
 
-  double time_ms(const std::function<void()>& work) override {
-    select_card(index_);
-    check_cuda(cudaEventRecord(start_.get(), stream_.get()), "start the timer");
-    work();
-    check_cuda(cudaEventRecord(stop_.get(), stream_.get()), "stop the timer");
-    check_cuda(cudaEventSynchronize(stop_.get()), "finish the timed work");
-    float milliseconds = 0;
-    check_cuda(cudaEventElapsedTime(&milliseconds, start_.get(), stop_.get()), "read the timer");
-    return milliseconds;
+  std::unique_ptr<Stopwatch> stopwatch() override {
+    return make_card_stopwatch(index_, card_, stream_.get());
   }
 
+  Bytes process_bytes() override {
+    select_card(index_);
+    return saturating_subtract(card_.total_bytes, free_card_bytes() + others_bytes_);
+  }
+
+  void in_range(const std::string& name, const std::function<void()>& work) override {
+    const ProfilerRange range(name);
+    work();
+  }
+
+  void copy(void* to, const void* from, Bytes bytes) override {
+    queue_copy(to, from, bytes, cudaMemcpyDeviceToDevice);
+  }
   void copy_to_host(void* host, const void* device, Bytes bytes) override {
-    copy(host, device, bytes, cudaMemcpyDeviceToHost);
+    queue_copy(host, device, bytes, cudaMemcpyDeviceToHost);
+    wait("finish a copy");
   }
   void copy_from_host(void* device, const void* host, Bytes bytes) override {
-    copy(device, host, bytes, cudaMemcpyHostToDevice);
+    queue_copy(device, host, bytes, cudaMemcpyHostToDevice);
+    wait("finish a copy");
   }
 
  private:
@@ -171,10 +187,9 @@ class LiveDevice final : public Device {
 
   void wait(std::string_view action) { check_cuda(cudaStreamSynchronize(stream_.get()), action); }
 
-  void copy(void* to, const void* from, Bytes bytes, cudaMemcpyKind direction) {
+  void queue_copy(void* to, const void* from, Bytes bytes, cudaMemcpyKind direction) {
     select_card(index_);
     check_cuda(cudaMemcpyAsync(to, from, bytes, direction, stream_.get()), "copy");
-    wait("finish a copy");
   }
 
   // Loads what any first launch loads, and shows that this build has code for the card.
@@ -235,11 +250,12 @@ class LiveDevice final : public Device {
   }
 
   int index_;
+  GpuProfile card_;
+  Bytes others_bytes_;  // what other processes held at opening
   DeviceInfo info_;
   CudaMemory memory_;
   // In this order, so that plans go before the handles and those before the stream.
   Stream stream_;
-  Event start_, stop_;
   CudnnHandle cudnn_;
   CublasHandle cublas_;
   std::map<std::tuple<Op, std::string>, PreparedLaunch, std::less<>> prepared_;
@@ -263,8 +279,16 @@ std::unique_ptr<Device> open_claimed(int index, const GpuProfile& card, const Ca
   info.facts["cublaslt"] = std::to_string(cublasLtGetVersion());
   info.facts["cublaslt_path"] = library_path_of(reinterpret_cast<const void*>(&cublasLtMatmul));
   info.facts["pci_bus_id"] = claim.pci_bus_id;
-  if (!claim.driver_version.empty()) info.facts["driver"] = claim.driver_version;
-  return std::make_unique<LiveDevice>(index, std::move(info), reserve);
+  info.facts["driver"] = claim.driver_version.empty() ? "unknown" : claim.driver_version;
+  info.facts["sm_clock_mhz"] = std::to_string(card.sm_clock_mhz);
+  info.facts["memory_clock_mhz"] = std::to_string(card.memory_clock_mhz);
+  const std::optional<Bytes> others = claim.other_processes_bytes;
+  info.facts["other_processes_bytes"] = others ? std::to_string(*others) : "unknown";
+  // Figures that a stand-in for the libraries made up must never pass for a card's.
+  if (const void* notice = ::dlsym(RTLD_DEFAULT, "oomlab_test_double")) {
+    info.facts["test_double"] = static_cast<const char*>(notice);
+  }
+  return std::make_unique<LiveDevice>(index, card, std::move(info), reserve, others.value_or(0));
 }
 
 // Whatever stops a card from opening is the device's failure, not an outcome of some case.

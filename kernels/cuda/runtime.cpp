@@ -33,6 +33,12 @@ Event make_event() {
 
 void select_card(int index) { check_cuda(cudaSetDevice(index), "use the card"); }
 
+void drain_stream(int index, cudaStream_t stream) noexcept {
+  if (cudaSetDevice(index) != cudaSuccess || cudaStreamSynchronize(stream) != cudaSuccess) {
+    clear_last_cuda_error();
+  }
+}
+
 Bytes free_card_bytes() {
   std::size_t free = 0;
   std::size_t total = 0;

@@ -22,6 +22,9 @@ Event make_event();
 // Makes the card the calling thread's current one.
 void select_card(int index);
 
+// Waits for the stream and drops any error, for destructors.
+void drain_stream(int index, cudaStream_t stream) noexcept;
+
 // Of the current card.
 Bytes free_card_bytes();
 

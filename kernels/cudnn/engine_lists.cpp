@@ -84,6 +84,10 @@ std::vector<Engine> conv_engines(const ConvOp& op, EngineScope scope, const Cudn
     case EngineScope::all:
       engines = every_engine(graph);
       break;
+    case EngineScope::legacy:
+      throw Unsupported(
+          "cuDNN lists its legacy algorithms only on a card; use --device cuda:N, or leave out "
+          "--api legacy");
   }
   if (engines.empty()) explain_empty_list(op, graph);
   return engines;
@@ -96,6 +100,13 @@ void require_data_type(const Op& op, int compute_capability) {
   if (uses_library && dtype_of(op) == DType::bf16 && compute_capability < 80) {
     throw Unsupported("{} in bf16 needs compute capability 8.0, and this GPU has {}", describe(op),
                       format_compute_capability(compute_capability));
+  }
+}
+
+void require_scope(const Op& op, EngineScope scope) {
+  if (scope == EngineScope::legacy && !std::holds_alternative<ConvOp>(op)) {
+    throw Unsupported("only convolutions have legacy algorithms; leave out --api legacy for {}",
+                      describe(op));
   }
 }
 

@@ -15,6 +15,9 @@ std::vector<Engine> conv_engines(const ConvOp& op, EngineScope scope, const Cudn
 // Throws Unsupported if a card of this compute capability cannot compute in the op's type.
 void require_data_type(const Op& op, int compute_capability);
 
+// Throws Unsupported if the scope means nothing for this kind of op.
+void require_scope(const Op& op, EngineScope scope);
+
 // Appends those of `more` that are not listed yet.
 void append_new_engines(std::vector<Engine>& engines, std::vector<Engine> more);
 

@@ -57,8 +57,13 @@ std::map<std::string, std::string> load_planning_libraries() {
     throw DeviceError("{} is cuDNN {}; oomlab needs 9.8 or later", facts["cudnn_path"],
                       facts["cudnn"]);
   }
-  for (const char* part : {"engines_precompiled", "engines_runtime_compiled", "heuristic"}) {
-    load_cudnn_part(part);
+  for (const char* part : {"engines_precompiled", "heuristic"}) load_cudnn_part(part);
+  try {
+    load_cudnn_part("engines_runtime_compiled");
+  } catch (const DeviceError&) {
+    // These engines need the driver in any release, and some releases link it outright.
+    if (::dlopen("libcuda.so.1", RTLD_LAZY) != nullptr) throw;
+    facts["cudnn_runtime_compiled_engines"] = "not loaded, and of no use without a driver";
   }
   const std::size_t cuda_major = cudnnGetCudartVersion() / 1000;
   facts["cudnn_built_for_cuda"] = std::to_string(cuda_major);

@@ -58,6 +58,7 @@ class PlannedDevice final : public Device {
 
   std::vector<Engine> engines(const Op& op, EngineScope scope) override {
     require_data_type(op, info_.compute_capability);
+    require_scope(op, scope);
     if (const auto* conv = std::get_if<ConvOp>(&op)) return cached_engines(*conv, scope);
     if (const auto* norm = std::get_if<BatchNormOp>(&op)) {
       return ranked({assumed_engine(batch_norm_modes(*norm).front())}, scope);
@@ -68,7 +69,9 @@ class PlannedDevice final : public Device {
 
   void launch(const Op&, const Engine&, const Buffers&) override { refuse_to_run(); }
   void synchronize() override { refuse_to_run(); }
-  double time_ms(const std::function<void()>&) override { refuse_to_run(); }
+  std::unique_ptr<Stopwatch> stopwatch() override { refuse_to_run(); }
+  Bytes process_bytes() override { refuse_to_run(); }
+  void copy(void*, const void*, Bytes) override { refuse_to_run(); }
   void copy_to_host(void*, const void*, Bytes) override { refuse_to_run(); }
   void copy_from_host(void*, const void*, Bytes) override { refuse_to_run(); }
 

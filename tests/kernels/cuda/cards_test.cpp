@@ -29,6 +29,25 @@ TEST_F(Cards, UsableMemoryIsWhatIsFreeLessTheReserve) {
   EXPECT_EQ(opened(0, {.reserve = 1_MiB}).usable_bytes, 4_GiB - 257_MiB);
 }
 
+TEST_F(Cards, CountsItsOwnMemoryApartFromOtherProcesses) {
+  set("OTHER", "draws");
+  for (int opening = 0; opening < 2; ++opening) {
+    const auto device = cuda_module().open_live(0, {});
+    EXPECT_EQ(device->info().facts.at("other_processes_bytes"), std::to_string(128_MiB));
+    const Address region = device->memory().reserve(3_MiB).value();
+    EXPECT_EQ(device->process_bytes(), 259_MiB);
+    device->memory().release(region, 3_MiB);
+  }
+}
+
+TEST_F(Cards, RecordsVersionsAndClocks) {
+  const DeviceInfo info = opened();
+  for (const char* key : {"driver", "cuda_runtime", "cudnn", "memory_clock_mhz", "test_double"}) {
+    EXPECT_TRUE(info.facts.contains(key)) << key;
+  }
+  EXPECT_EQ(info.facts.at("sm_clock_mhz"), std::to_string(find_gpu("h100-sxm").sm_clock_mhz));
+}
+
 TEST_F(Cards, AMissingCardSaysWhy) {
   EXPECT_THAT([] { opened(1); }, ThrowsMessage<DeviceError>(HasSubstr("the last GPU is cuda:0")));
   set("CARDS", "0");

@@ -218,8 +218,6 @@ TEST_F(LiveDevice, LaterLaunchesNeitherPlanNorWait) {
   EXPECT_EQ(fake_cuda::counts().launches, before.launches + 1);
   EXPECT_EQ(fake_cuda::counts().plans, before.plans);
   EXPECT_EQ(fake_cuda::counts().waits, before.waits);
-  // The double's clock moves about 1 ms with each launch on the events' stream.
-  EXPECT_NEAR(device().time_ms([&] { launch(), launch(); }), 2, 0.01);
 }
 
 TEST_F(LiveDevice, WorksAfterAnAllocationIsRefused) {

@@ -10,6 +10,8 @@
 #include "kernels/reference/elements.hpp"
 #include "kernels/reference/reference.hpp"
 
+extern "C" const char oomlab_test_double[] = "times and some workspaces are made up";
+
 namespace oomlab::fake_cuda {
 
 std::string setting(std::string_view name) {
@@ -93,6 +95,7 @@ Launch begin_launch(cudaStream_t stream, double terms) {
     return Launch::skip;
   }
   const std::int64_t number = ++state.counts.launches;
+  if (state.is_blocked()) ++state.counts.blocked_launches;
   if (number == number_setting("KILL_LAUNCH")) std::raise(SIGKILL);
   while (number == number_setting("HANG_LAUNCH")) ::pause();
   if (number == number_setting("OOM_LAUNCH")) return Launch::out_of_memory;

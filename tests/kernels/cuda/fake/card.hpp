@@ -9,6 +9,7 @@
 #include <cuda_runtime_api.h>
 
 #include "core/tensor.hpp"
+#include "kernels/cuda/own/timing.hpp"
 #include "kernels/gpu_profile.hpp"
 #include "kernels/memory.hpp"
 #include "tests/kernels/cuda/fake/fake_cuda.hpp"
@@ -33,11 +34,13 @@ struct Card {
   cudaError_t last_error = cudaSuccess;
   std::int64_t mallocs = 0;
   std::map<cudaStream_t, double> clocks_ms;
+  volatile Gate* gate = nullptr;  // of a blocker that has not been waited for
   Counts counts;
   std::mutex mutex;
 
   Bytes used_bytes() const;
   Bytes free_bytes() const;
+  bool is_blocked() const { return gate != nullptr && gate->is_open == 0; }
 
   // Reports a misuse. The context is ruined, as by an illegal address.
   void breach(const std::string& what);

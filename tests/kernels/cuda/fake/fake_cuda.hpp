@@ -9,7 +9,8 @@
 //
 // Each launch's pointers must lie in live allocations; a breach is printed and becomes a sticky
 // error. Results are computed from the descriptors as they were set. Elapsed times are made up,
-// as are the workspaces of batch norm and cuBLASLt.
+// as are the workspaces of batch norm, cuBLASLt and the legacy convolutions. The device has the
+// fact `test_double`. Copies and the stopwatch's own kernels do not count as launches.
 //
 // These variables are read at each use. Counts start at 1 in each process, and opening a device
 // itself makes one allocation and one launch.
@@ -17,6 +18,7 @@
 //   OOMLAB_FAKE_CARDS           how many cards (1); 0 is a machine without a driver
 //   OOMLAB_FAKE_MODEL           a model of the catalogue (h100-sxm)
 //   OOMLAB_FAKE_MEMORY          its memory, such as 2GiB (the model's); a context takes 256 MiB
+//   OOMLAB_FAKE_CLOCK_MHZ       the clock at which it really runs (the model's)
 //   OOMLAB_FAKE_OTHER           another process: `computes`, `draws`, or `hidden` from NVML's lists
 //   OOMLAB_FAKE_OTHER_MEMORY    what that process holds (128MiB)
 //   OOMLAB_FAKE_OTHER_PID       its id (5000000)
@@ -36,6 +38,9 @@ namespace oomlab::fake_cuda {
 struct Counts {
   std::int64_t open_handles = 0;  // of every kind, allocations included
   std::int64_t launches = 0;
+  std::int64_t blocked_launches = 0;  // queued behind a closed gate
+  std::int64_t time_outs = 0;         // waits behind one
+  std::int64_t flushed_bytes = 0;
   std::int64_t plans = 0;
   std::int64_t waits = 0;
   std::int64_t breaches = 0;

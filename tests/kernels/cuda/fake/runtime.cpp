@@ -113,10 +113,14 @@ cudaError_t cudaFree(void* pointer) {
 }
 
 cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpyKind direction,
-                            cudaStream_t /*stream*/) {
+                            cudaStream_t stream) {
   if (direction != cudaMemcpyDeviceToHost) card().require(to, bytes, "a copy's destination");
   if (direction != cudaMemcpyHostToDevice) card().require(from, bytes, "a copy's source");
   if (const cudaError_t error = enter_context()) return error;
+  if (direction == cudaMemcpyDeviceToDevice) {
+    card().clocks_ms.at(stream) += 1 + static_cast<double>(bytes) * 1e-9;
+    if (std::cmp_greater(bytes, number_setting("MOST_TERMS", 20'000'000))) return cudaSuccess;
+  }
   std::memcpy(to, from, bytes);
   return cudaSuccess;
 }
@@ -136,6 +140,11 @@ cudaError_t cudaStreamDestroy(cudaStream_t stream) {
 
 cudaError_t cudaStreamSynchronize(cudaStream_t /*stream*/) {
   ++card().counts.waits;
+  if (card().is_blocked()) {
+    card().gate->timed_out = 1;
+    ++card().counts.time_outs;
+  }
+  card().gate = nullptr;
   return enter_context();
 }
 
