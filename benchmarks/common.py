@@ -1,0 +1,159 @@
+"""What the benchmarks share: their flags, the points they ask oomlab for, and their report."""
+
+import argparse
+import json
+import subprocess
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NoReturn
+
+ROOT = Path(__file__).resolve().parent.parent
+PRODUCT_PASSES = ("forward", "backward_data", "backward_filter")
+LAYOUTS = ("nchw", "nhwc")
+
+Json = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Point:
+    """One op in one pass. A batch norm's passes are inference, forward and backward."""
+
+    op: str
+    shape: tuple[int, ...]  # N, C, H, W, or a dense layer's batch and features
+    pass_name: str = "forward"
+    layout: str = "nchw"  # of a transpose, the one it starts from
+    dtype: str = "f32"
+    outputs: int = 0  # filters or units
+    kernel: tuple[int, ...] = (1, 1)
+    stride: tuple[int, ...] = (1, 1)
+    padding: tuple[int, ...] = (0, 0)
+
+    def flags(self) -> list[str]:
+        inference = self.pass_name == "inference"
+        values = {
+            "op": self.op,
+            "batch": self.shape[0],
+            "input": crossed(self.shape[1:]),
+            "layout": self.layout,
+            "dtype": self.dtype,
+            "mode": "infer" if inference else "train",
+            "pass": "forward" if inference else self.pass_name,
+        }
+        if self.op == "dense":
+            values["units"] = self.outputs
+        if self.op == "conv2d":
+            values["filters"] = self.outputs
+            values["kernel"] = crossed(self.kernel)
+            values["stride"] = crossed(self.stride)
+            values["padding"] = crossed(self.padding)
+        return [f"--{name}={value}" for name, value in values.items()]
+
+    def __str__(self) -> str:
+        words = [self.op, crossed(self.shape)]
+        if self.outputs:
+            words.append(f"to {self.outputs}")
+        if self.op == "conv2d":
+            words.append(f"k{self.kernel[0]} s{self.stride[0]}")
+        if self.op != "dense":
+            words.append(self.layout)
+        return " ".join([*words, self.dtype, self.pass_name])
+
+
+def crossed(sizes: Sequence[int]) -> str:
+    return "x".join(map(str, sizes))
+
+
+def give_up(reason: str) -> NoReturn:
+    """Nothing was measured, which is not the same as a missed target."""
+    print(reason, file=sys.stderr)
+    sys.exit(3)
+
+
+def new_parser(description: str | None, device: str = "cuda:0") -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--oomlab", type=Path, default=ROOT / "build/oomlab", metavar="PATH")
+    parser.add_argument("--output", type=Path, metavar="FILE.json", help="write every row here")
+    parser.set_defaults(device=device, force=False)
+    if device != "cpu":
+        parser.add_argument("--device", metavar="cuda:N", help=f"default {device}")
+        parser.add_argument("--force", action="store_true", help="use a card that is busy")
+    return parser
+
+
+class Bench:
+    """Runs oomlab for one benchmark, and reports on it."""
+
+    def __init__(self, name: str, options: argparse.Namespace) -> None:
+        self.name = name
+        self.options = options
+        self.context: Json = {}
+
+    def output_of(self, *arguments: str) -> str:
+        """A command with a failed point still gives its rows, so only silence is an error."""
+        try:
+            done = subprocess.run(
+                [self.options.oomlab.absolute(), *arguments],
+                capture_output=True,
+                text=True,
+                check=False,
+            )
+        except OSError as error:
+            give_up(f"oomlab cannot be started: {error}")
+        if not done.stdout:
+            give_up(f"oomlab {' '.join(arguments)}: status {done.returncode}\n{done.stderr}")
+        return done.stdout
+
+    def rows(self, *arguments: str, device: str | None = None) -> list[Json]:
+        flags = ["--format=json", f"--device={device or self.options.device}"]
+        if self.options.force:
+            flags.append("--force")
+        document = json.loads(self.output_of(*arguments, *flags))
+        if device is None:
+            context = document["context"]
+            # A library's path says nothing about a result, and names the machine's folders.
+            facts = context["devices"][self.options.device].items()
+            self.context["device"] = {k: v for k, v in facts if not str(v).startswith("/")}
+            self.context.update(oomlab=context["oomlab"], date=context["date"])
+        rows: list[Json] = document["rows"]
+        return rows
+
+    def timed(self, point: Point, seconds: float) -> Json:
+        """The point's one launch, on the engine that oomlab takes by default."""
+        (row,) = self.rows("sweep", *point.flags(), f"--max-time={seconds}")
+        if row["status"] != "fits":
+            give_up(f"{point}: {row['status']}: {row['reason']}")
+        launches: list[Json] = row["launches"]
+        (launch,) = launches
+        return launch
+
+    def finish(self, rows: list[Json], figures: Json, target: str, holds: bool) -> NoReturn:
+        if self.options.output:
+            document = {
+                "schema": 1,
+                "kind": self.name,
+                "context": self.context,
+                "target": target,
+                "holds": holds,
+                "figures": figures,
+                "rows": rows,
+            }
+            self.options.output.write_text(json.dumps(document, indent=1) + "\n")
+        print(", ".join(f"{name} {cell(value)}" for name, value in figures.items()))
+        print(f"target, {target}: {'holds' if holds else 'MISSED'}")
+        sys.exit(0 if holds else 1)
+
+
+def cell(value: object) -> str:
+    if isinstance(value, float):
+        return f"{value:.4g}"
+    return "-" if value is None else str(value)
+
+
+def print_table(rows: Sequence[Json], *columns: str) -> None:
+    lines = [list(columns), *([cell(row.get(column)) for column in columns] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        print("  ".join(map(str.ljust, line, widths)).rstrip())
+    print(flush=True)
