@@ -5,7 +5,7 @@ target_link_libraries(oomlab_cpu_objects PUBLIC oomlab_kernels ${ONEDNN_LIBRARY}
 oomlab_warnings(oomlab_cpu_objects)
 
 # GCC vectorises these loops only at -O3.
-set_source_files_properties(batch_norm_planes.cpp elementwise.cpp moves.cpp
+set_source_files_properties(batch_norm_planes.cpp batch_norm_strips.cpp elementwise.cpp moves.cpp
   PROPERTIES COMPILE_OPTIONS -O3)
 
 add_library(oomlab_cpu MODULE)

@@ -85,6 +85,12 @@ EngineFamilies families_of(const BatchNormOp& op) {
     const Runner planes = [op](const Buffers& buffers) { batch_norm_planes(op, buffers); };
     families.insert(families.begin(), own_family("planes", planes));
   }
+  if (strips_suit(op)) {
+    // Without sums to take, going through the planes in order is the faster.
+    const bool is_second = !channels_last && op.phase == Phase::inference;
+    const Runner strips = [op](const Buffers& buffers) { batch_norm_strips(op, buffers); };
+    families.insert(families.begin() + (is_second ? 1 : 0), own_family("strips", strips));
+  }
   return families;
 }
 

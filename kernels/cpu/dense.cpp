@@ -45,11 +45,29 @@ EngineFamily dense_family(const DenseOp& op, EngineFamily::Use use) {
           }};
 }
 
+// oneDNN's first choice for f32 reads a plain right factor where it lies, a few columns of each row
+// at a time, and takes up to three times as long as gemm, which packs it piece by piece. It does
+// pack a transposed factor, which pays unless there is only one row to multiply.
+bool prefers_gemm(const DenseOp& op) {
+  return op.dtype == DType::f32 && (op.pass != Pass::backward_data || op.batch == 1);
+}
+
+EngineFamily only_gemm(const EngineFamily& family) {
+  return {family.use, [family](const EngineVisitor& visitor) {
+            family.visit([&](const Engine& engine, const auto& prepare) {
+              return !engine.name.starts_with("gemm") || visitor(engine, prepare);
+            });
+          }};
+}
+
 }  // namespace
 
 // Packing copies all the weights at every launch, and those are what fills a dense layer's memory.
 EngineFamilies families_of(const DenseOp& op) {
-  return {dense_family(op, EngineFamily::Use::direct), dense_family(op, EngineFamily::Use::staged)};
+  const EngineFamily plain = dense_family(op, EngineFamily::Use::direct);
+  const EngineFamily packed = dense_family(op, EngineFamily::Use::staged);
+  if (prefers_gemm(op)) return {only_gemm(plain), plain, packed};
+  return {plain, packed};
 }
 
 }  // namespace oomlab

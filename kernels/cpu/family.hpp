@@ -51,6 +51,10 @@ bool gemm_suits(const ConvOp& op);
 // Batch norm of f32 with channels first, which oneDNN does not vectorise for the CPU at hand.
 void batch_norm_planes(const BatchNormOp& op, const Buffers& buffers);
 
+// Batch norm of f32 with channels last or small planes, for an op that `strips_suit`.
+bool strips_suit(const BatchNormOp& op);
+void batch_norm_strips(const BatchNormOp& op, const Buffers& buffers);
+
 // A family of one engine of our own, without workspace.
 EngineFamily own_family(const std::string& name, const Runner& runner);
 

@@ -110,6 +110,17 @@ TEST(CpuEngines, BatchNorms) {
   }
 }
 
+// Large enough for threads: rows shared out, strips shared out, and a last strip that is narrower.
+TEST(CpuEngines, BatchNormsInSeveralStrips) {
+  using Phase = BatchNormOp::Phase;
+  for (const Shape& input : {Shape{3, 1030, 5, 5}, Shape{2, 259, 15, 17}, Shape{7, 17, 16, 19}}) {
+    for (const Phase phase : {Phase::inference, Phase::training, Phase::backward}) {
+      for (const Layout layout : {Layout::nchw, Layout::nhwc})
+        expect_every_engine_right(BatchNormOp{phase, DType::f32, layout, input});
+    }
+  }
+}
+
 TEST(CpuEngines, DenseLayers) {
   for (const Shape& size : {Shape{5, 37, 19}, Shape{1, 7, 70}, Shape{33, 1, 2}, Shape{3, 9, 1}}) {
     for (const Pass pass : product_passes) {
@@ -174,6 +185,7 @@ TEST(CpuEngines, CopiesCountAsWorkspace) {
 }
 
 TEST(CpuEngines, RefusesWhatItCannotDo) {
+  EXPECT_THROW(cpu().engines(sample_convs()[0], EngineScope::legacy), Unsupported);
   EXPECT_THROW(cpu().launch(sample_convs()[0], Engine{.name = "eng0"}, {}), Unsupported);
   EXPECT_THROW(cpu().engines(sample_conv({1, 64, 8192, 8192}, 4, 1, {3, 3}), EngineScope::first),
                Unsupported);
