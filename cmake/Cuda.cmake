@@ -88,5 +88,8 @@ else()
   set_target_properties(cuDNN::cudnn PROPERTIES
     IMPORTED_LOCATION ${CUDNN_LIBRARY}
     INTERFACE_INCLUDE_DIRECTORIES "${CUDNN_INCLUDE_DIR};${CUDAToolkit_INCLUDE_DIRS}")
+  # Never linked. Planning opens it on a machine without a driver.
+  find_file(CUDA_DRIVER_STUB stubs/libcuda.so NO_DEFAULT_PATH
+            PATHS ${CUDAToolkit_LIBRARY_DIR} ${CUDAToolkit_LIBRARY_ROOT}/lib64 ${CUDAToolkit_TARGET_DIR}/lib)
   set(OOMLAB_HAVE_CUDA ON)
 endif()

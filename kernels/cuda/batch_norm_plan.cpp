@@ -1,8 +1,9 @@
 #include <algorithm>
-#include <limits>
 
+#include "kernels/cuda/legacy_tensor.hpp"
 #include "kernels/cuda/plan.hpp"
 #include "kernels/cudnn/engine_lists.hpp"
+#include "kernels/cudnn/norm_graph.hpp"
 
 // These calls are deprecated, but they are the ones that TensorFlow and PyTorch make.
 #pragma GCC diagnostic push
@@ -11,31 +12,9 @@
 namespace oomlab {
 namespace {
 
-using LegacyTensor = Owned<cudnnTensorDescriptor_t, cudnnDestroyTensorDescriptor>;
-
-LegacyTensor make_legacy_tensor() {
-  cudnnTensorDescriptor_t created = nullptr;
-  check_cudnn(cudnnCreateTensorDescriptor(&created), "create a tensor descriptor");
-  return LegacyTensor(created);
-}
-
 LegacyTensor describe_norm_input(const BatchNormOp& op) {
-  if (element_count(op.input) > std::numeric_limits<int>::max()) {
-    throw Unsupported("cuDNN's batch norm takes fewer than 2^31 elements, and {} has {}",
-                      format_shape(op.input), format_count(element_count(op.input)));
-  }
-  // cuDNN wants four or five axes. Without spatial ones the layouts are the same.
-  Shape logical = op.input;
-  while (logical.size() < 4) logical.insert(logical.begin() + 2, 1);
-  const Shape strides = strides_of(logical, op.input.size() == 2 ? Layout::nchw : op.layout);
-  const std::vector<int> narrow_dimensions(logical.begin(), logical.end());
-  const std::vector<int> narrow_strides(strides.begin(), strides.end());
-  LegacyTensor tensor = make_legacy_tensor();
-  check_cudnn(cudnnSetTensorNdDescriptor(tensor.get(), cudnn_type_of(op.dtype),
-                                         static_cast<int>(logical.size()), narrow_dimensions.data(),
-                                         narrow_strides.data()),
-              "describe batch norm's input");
-  return tensor;
+  const auto [logical, layout] = norm_input_for_cudnn(op);
+  return describe_legacy_tensor(op.dtype, logical, strides_of(logical, layout));
 }
 
 class BatchNormPlan final : public Plan {
@@ -126,6 +105,7 @@ class BatchNormPlan final : public Plan {
 
 std::unique_ptr<Plan> make_plan(const BatchNormOp& op, const std::string& engine,
                                 const CardHandles& card) {
+  if (engine.starts_with("eng")) return make_graph_plan(op, engine, card);
   if (std::ranges::count(batch_norm_modes(op), engine) == 0) {
     throw Unsupported("'{}' is not a mode of cuDNN for this {}", engine, describe(op));
   }
@@ -146,7 +126,9 @@ std::vector<Engine> batch_norm_engines(const BatchNormOp& op, EngineScope scope,
       if (is_plain && engines.empty()) throw;
     }
   }
-  return ranked(std::move(engines), scope);
+  engines = ranked(std::move(engines), scope);
+  if (scope == EngineScope::all) append_new_engines(engines, norm_graph_engines(op, {card.cudnn}));
+  return engines;
 }
 
 }  // namespace oomlab

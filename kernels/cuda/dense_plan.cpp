@@ -11,6 +11,13 @@ using Algorithm = cublasLtMatmulHeuristicResult_t;
 
 // What NVIDIA recommends for its largest cards.
 constexpr Bytes most_dense_workspace = 32_MiB;
+constexpr int offered_algorithms = 16;
+// The limits of the search for all algorithms.
+constexpr Bytes most_searched_workspace = 1_GiB;
+constexpr int searched_algorithms = 64;
+
+// An algorithm's settings do not say whether the product allows TF32, so its name does.
+constexpr std::string_view tf32_prefix = "tf32_";
 
 cudaDataType cuda_type_of(DType dtype) {
   if (dtype == DType::f16) return CUDA_R_16F;
@@ -70,14 +77,14 @@ Engine describe_algorithm(const Algorithm& algorithm, DType dtype) {
 // the transposed result, from the factors in the opposite order.
 class Matmul {
  public:
-  Matmul(const DenseOp& op, const CardHandles& card)
+  Matmul(const DenseOp& op, bool tf32, const CardHandles& card)
       : card_(card), blend_(op.dtype), slots_(slots_of(op.pass)) {
     cublasLtMatmulDesc_t created = nullptr;
-    // Plain 32F never uses TF32.
-    check_cublas(cublasLtMatmulDescCreate(
-                     &created, op.dtype == DType::f64 ? CUBLAS_COMPUTE_64F : CUBLAS_COMPUTE_32F,
-                     cuda_type_of(accumulator_of(op.dtype))),
-                 "describe a product");
+    const cublasComputeType_t single = tf32 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F;
+    check_cublas(
+        cublasLtMatmulDescCreate(&created, op.dtype == DType::f64 ? CUBLAS_COMPUTE_64F : single,
+                                 cuda_type_of(accumulator_of(op.dtype))),
+        "describe a product");
     product_.reset(created);
     if (op.pass == Pass::backward_data) transpose(CUBLASLT_MATMUL_DESC_TRANSA);
     if (op.pass == Pass::backward_filter) transpose(CUBLASLT_MATMUL_DESC_TRANSB);
@@ -91,7 +98,7 @@ class Matmul {
   }
 
   // Best first.
-  std::vector<Algorithm> heuristic(Bytes most_workspace) const {
+  std::vector<Algorithm> heuristic(Bytes most_workspace, int most = offered_algorithms) const {
     cublasLtMatmulPreference_t created = nullptr;
     check_cublas(cublasLtMatmulPreferenceCreate(&created), "create a preference");
     const Owned<cublasLtMatmulPreference_t, cublasLtMatmulPreferenceDestroy> preference(created);
@@ -99,7 +106,7 @@ class Matmul {
         cublasLtMatmulPreferenceSetAttribute(created, CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES,
                                              &most_workspace, sizeof most_workspace),
         "limit the workspace");
-    std::vector<Algorithm> algorithms(16);
+    std::vector<Algorithm> algorithms(most);
     int count = 0;
     const cublasStatus_t status = cublasLtMatmulAlgoGetHeuristic(
         card_.cublas, product_.get(), layouts_[0].get(), layouts_[1].get(), layouts_[2].get(),
@@ -116,6 +123,14 @@ class Matmul {
   std::vector<Algorithm> offered() const {
     std::vector<Algorithm> algorithms = heuristic(most_dense_workspace);
     std::ranges::copy(heuristic(0), std::back_inserter(algorithms));
+    return algorithms;
+  }
+
+  // Starts with the offered ones, and may repeat them.
+  std::vector<Algorithm> all() const {
+    std::vector<Algorithm> algorithms = offered();
+    std::ranges::copy(heuristic(most_searched_workspace, searched_algorithms),
+                      std::back_inserter(algorithms));
     return algorithms;
   }
 
@@ -150,12 +165,31 @@ class Matmul {
   std::array<MatrixLayout, 3> layouts_;
 };
 
+bool asks_for_tf32(const DenseOp& op, const std::string& engine) {
+  return op.dtype == DType::f32 && engine.starts_with(tf32_prefix);
+}
+
+// The algorithms that are not offered, without ranks. Those with TF32 come last, best first.
+void append_other_algorithms(std::vector<Engine>& engines, const DenseOp& op,
+                             const CardHandles& card) {
+  for (const Algorithm& algorithm : Matmul(op, false, card).all()) {
+    append_new_engines(engines, {describe_algorithm(algorithm, op.dtype)});
+  }
+  if (op.dtype != DType::f32 || card.compute_capability < 80) return;
+  for (const Algorithm& algorithm : Matmul(op, true, card).all()) {
+    Engine engine = describe_algorithm(algorithm, op.dtype);
+    engine.name.insert(0, tf32_prefix);
+    if (engine.has(EngineNote::tensor_core)) append_new_engines(engines, {std::move(engine)});
+  }
+}
+
 class DensePlan final : public Plan {
  public:
   DensePlan(const DenseOp& op, const std::string& engine, const CardHandles& card)
-      : matmul_(op, card), run_action_("run " + engine) {
-    const std::vector<Algorithm> algorithms = matmul_.offered();
-    const auto found = std::ranges::find(algorithms, engine, algorithm_name);
+      : matmul_(op, asks_for_tf32(op, engine), card), run_action_("run " + engine) {
+    const std::string name = engine.substr(asks_for_tf32(op, engine) ? tf32_prefix.size() : 0);
+    const std::vector<Algorithm> algorithms = matmul_.all();
+    const auto found = std::ranges::find(algorithms, name, algorithm_name);
     if (found == algorithms.end()) {
       throw Unsupported("cuBLASLt does not offer '{}' for this {}", engine, describe(op));
     }
@@ -195,7 +229,7 @@ std::unique_ptr<Plan> make_plan(const DenseOp& op, const std::string& engine,
 
 std::vector<Engine> dense_engines(const DenseOp& op, EngineScope scope, const CardHandles& card) {
   std::vector<Engine> engines;
-  for (const Algorithm& algorithm : Matmul(op, card).offered()) {
+  for (const Algorithm& algorithm : Matmul(op, false, card).offered()) {
     append_new_engines(engines, {describe_algorithm(algorithm, op.dtype)});
   }
   if (engines.empty()) {
@@ -206,7 +240,9 @@ std::vector<Engine> dense_engines(const DenseOp& op, EngineScope scope, const Ca
   if (scope == EngineScope::fallback) {
     std::erase_if(engines, [](const Engine& engine) { return engine.workspace_bytes != 0; });
   }
-  return ranked(std::move(engines), scope);
+  engines = ranked(std::move(engines), scope);
+  if (scope == EngineScope::all) append_other_algorithms(engines, op, card);
+  return engines;
 }
 
 }  // namespace oomlab

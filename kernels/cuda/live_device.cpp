@@ -7,7 +7,6 @@
 
 #include "kernels/cuda/card_stopwatch.hpp"
 #include "kernels/cuda/cards.hpp"
-#include "kernels/cuda/own/launch.hpp"
 #include "kernels/cuda/plan.hpp"
 #include "kernels/cuda/runtime.hpp"
 #include "kernels/cudnn/engine_cache.hpp"
@@ -54,20 +53,6 @@ class ProfilerRange {
   ProfilerRange(const ProfilerRange&) = delete;
   ProfilerRange& operator=(const ProfilerRange&) = delete;
   ~ProfilerRange() { nvtxRangePop(); }
-};
-
-class OwnKernelPlan final : public Plan {
- public:
-  OwnKernelPlan(Op op, cudaStream_t stream) : op_(std::move(op)), stream_(stream) {}
-
-  void launch(const Buffers& buffers) const override {
-    const cudaError_t status = launch_own_kernel(op_, buffers, stream_);
-    if (status != cudaSuccess) check_cuda(status, "launch " + describe(op_));
-  }
-
- private:
-  Op op_;
-  cudaStream_t stream_;
 };
 
 // A plan with the operands that each launch must bring.
@@ -183,7 +168,9 @@ class LiveDevice final : public Device {
   }
 
  private:
-  CardHandles handles() const { return {stream_.get(), cudnn_.get(), cublas_.get()}; }
+  CardHandles handles() const {
+    return {stream_.get(), cudnn_.get(), cublas_.get(), card_.compute_capability};
+  }
 
   void wait(std::string_view action) { check_cuda(cudaStreamSynchronize(stream_.get()), action); }
 
@@ -199,7 +186,7 @@ class LiveDevice final : public Device {
     const Owned<void*, cudaFree> owned(scratch);
     Buffers buffers;
     buffers[Slot::y] = scratch;
-    OwnKernelPlan(FillOp{.count = 1}, stream_.get()).launch(buffers);
+    make_own_plan(FillOp{.count = 1}, 0, stream_.get())->launch(buffers);
     wait("run a first kernel");
   }
 
@@ -208,7 +195,11 @@ class LiveDevice final : public Device {
     try {
       return std::visit(
           Overloaded{
-              [&](const ConvOp& conv) { return conv_engines(conv, scope, {cudnn_.get()}); },
+              [&](const ConvOp& conv) {
+                return scope == EngineScope::legacy ? legacy_conv_engines(conv, handles())
+                                                    : conv_engines(conv, scope, {cudnn_.get()});
+              },
+              [&](const TransposeOp& moved) { return transpose_engines(moved, scope, handles()); },
               [&](const BatchNormOp& norm) { return batch_norm_engines(norm, scope, handles()); },
               [&](const DenseOp& dense) { return dense_engines(dense, scope, handles()); },
               [&](const auto&) { return ranked({own_kernel_engine()}, scope); }},
@@ -228,7 +219,7 @@ class LiveDevice final : public Device {
           if constexpr (requires { make_plan(held, engine, handles()); }) {
             return make_plan(held, engine, handles());
           } else {
-            return std::make_unique<OwnKernelPlan>(op, stream_.get());
+            return make_own_plan(op, 0, stream_.get());
           }
         },
         op);

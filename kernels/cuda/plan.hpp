@@ -16,6 +16,7 @@ struct CardHandles {
   cudaStream_t stream;
   cudnnHandle_t cudnn;
   cublasLtHandle_t cublas;
+  int compute_capability;
 };
 
 // One engine of one op, ready to be queued any number of times. It must not outlive the handles.
@@ -38,7 +39,21 @@ std::unique_ptr<Plan> make_plan(const BatchNormOp& op, const std::string& engine
                                 const CardHandles& card);
 std::unique_ptr<Plan> make_plan(const DenseOp& op, const std::string& engine,
                                 const CardHandles& card);
+std::unique_ptr<Plan> make_plan(const TransposeOp& op, const std::string& engine,
+                                const CardHandles& card);
 
+// make_plan chooses these by the engine's name.
+std::unique_ptr<Plan> make_legacy_plan(const ConvOp& op, const std::string& engine,
+                                       const CardHandles& card);
+std::unique_ptr<Plan> make_graph_plan(const BatchNormOp& op, const std::string& engine,
+                                      const CardHandles& card);
+
+// `variant` is an index into own_kernel_variants(op).
+std::unique_ptr<Plan> make_own_plan(const Op& op, std::size_t variant, cudaStream_t stream);
+
+std::vector<Engine> legacy_conv_engines(const ConvOp& op, const CardHandles& card);
+std::vector<Engine> transpose_engines(const TransposeOp& op, EngineScope scope,
+                                      const CardHandles& card);
 std::vector<Engine> batch_norm_engines(const BatchNormOp& op, EngineScope scope,
                                        const CardHandles& card);
 std::vector<Engine> dense_engines(const DenseOp& op, EngineScope scope, const CardHandles& card);

@@ -6,6 +6,14 @@
 #include "kernels/cudnn/libraries.hpp"
 
 namespace oomlab {
+namespace {
+
+// Later releases insist on a width, which profiles do not record. Only stacked memory is this slow.
+int assumed_bus_bits(const GpuProfile& profile) {
+  return profile.memory_clock_mhz < 4100 ? 5120 : 384;
+}
+
+}  // namespace
 
 std::string description_json(const GpuProfile& profile) {
   const GpuArchitecture& architecture = gpu_architecture(profile.compute_capability);
@@ -23,11 +31,13 @@ std::string description_json(const GpuProfile& profile) {
       R"("maxSharedMemoryPerBlock":49152,"oversizedSharedMemoryPerBlock":0,"warpSize":32,)"
       R"("maxRegistersPerSM":65536,"regsPerBlock":65536,"maxThreadsPerBlock":1024,)"
       R"("maxBlockSize":[1024,1024,64],"maxGridSize":[2147483647,65535,65535],)"
+      R"("smCountOrigin":0,"memoryBusWidth":{},)"
       R"("supportCoopLaunch":1,"pciDeviceId":0,"isTccDriver":0,"cudaDeviceId":0}})",
       name, profile.compute_capability * 10, profile.sm_count, profile.total_bytes,
       profile.l2_bytes, profile.sm_clock_mhz * 1000, profile.memory_clock_mhz * 1000,
       architecture.shared_bytes_per_block, profile.compute_capability >= 80 ? 1024 : 0,
-      architecture.threads_per_sm, architecture.blocks_per_sm, cudnnGetCudartVersion());
+      architecture.threads_per_sm, architecture.blocks_per_sm, cudnnGetCudartVersion(),
+      assumed_bus_bits(profile));
 }
 
 BackendDescriptor describe_to_cudnn(const GpuProfile& profile) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "kernels/cudnn/norm_graph.hpp"
 #include "kernels/gpu_profile.hpp"
 
 namespace oomlab {
@@ -14,14 +15,14 @@ std::vector<Engine> without_down_converting(std::vector<Engine> engines) {
   return engines;
 }
 
-std::vector<Engine> heuristics_engines(const ConvGraph& graph) {
+std::vector<Engine> heuristics_engines(const OpGraph& graph) {
   std::vector<Engine> engines;
   append_new_engines(engines, graph.heuristic(CUDNN_HEUR_MODE_A));
   append_new_engines(engines, graph.heuristic(CUDNN_HEUR_MODE_FALLBACK));
   return engines;
 }
 
-std::vector<Engine> first_choice(const ConvGraph& graph) {
+std::vector<Engine> first_choice(const OpGraph& graph) {
   // The best may down-convert, so look further only as far as is needed.
   for (const std::size_t most : {1, 4, 16}) {
     std::vector<Engine> best = without_down_converting(graph.heuristic(CUDNN_HEUR_MODE_A, most));
@@ -31,7 +32,7 @@ std::vector<Engine> first_choice(const ConvGraph& graph) {
 }
 
 // The offered engines, the rest of both heuristics, then each other engine with its default knobs.
-std::vector<Engine> every_engine(const ConvGraph& graph) {
+std::vector<Engine> every_engine(const OpGraph& graph) {
   std::vector<Engine> suggested = heuristics_engines(graph);
   std::vector<Engine> engines = ranked(without_down_converting(suggested), EngineScope::all);
   append_new_engines(engines, std::move(suggested));
@@ -47,7 +48,7 @@ std::vector<Engine> every_engine(const ConvGraph& graph) {
 }
 
 // An empty list comes without a reason, so ask the most general engine for its own.
-[[noreturn]] void explain_empty_list(const ConvOp& op, const ConvGraph& graph) {
+[[noreturn]] void explain_empty_list(const ConvOp& op, const OpGraph& graph) {
   std::string reason = "its heuristics offer none";
   const Bytes sample = std::max(element_count(op.input), element_count(op.output())) / op.input[0];
   if (sample >= Bytes{1} << 31) {
@@ -67,7 +68,7 @@ std::vector<Engine> every_engine(const ConvGraph& graph) {
 }  // namespace
 
 std::vector<Engine> conv_engines(const ConvOp& op, EngineScope scope, const CudnnTarget& target) {
-  const ConvGraph graph(op, target);
+  const OpGraph graph = conv_graph(op, target);
   std::vector<Engine> engines;
   switch (scope) {
     case EngineScope::first:
@@ -91,6 +92,18 @@ std::vector<Engine> conv_engines(const ConvOp& op, EngineScope scope, const Cudn
   }
   if (engines.empty()) explain_empty_list(op, graph);
   return engines;
+}
+
+std::vector<Engine> norm_graph_engines(const BatchNormOp& op, const CudnnTarget& target) {
+  try {
+    std::vector<Engine> engines = every_engine(norm_graph(op, target));
+    for (Engine& engine : engines) engine.rank.reset();
+    return engines;
+  } catch (const LibraryFailure&) {
+    throw;
+  } catch (const Unsupported&) {
+    return {};
+  }
 }
 
 void require_data_type(const Op& op, int compute_capability) {

@@ -12,6 +12,9 @@ namespace oomlab {
 // Not cached. Throws Unsupported as Device::engines does.
 std::vector<Engine> conv_engines(const ConvOp& op, EngineScope scope, const CudnnTarget& target);
 
+// The graph API's engines, without ranks: no framework runs them. Empty if it has none.
+std::vector<Engine> norm_graph_engines(const BatchNormOp& op, const CudnnTarget& target);
+
 // Throws Unsupported if a card of this compute capability cannot compute in the op's type.
 void require_data_type(const Op& op, int compute_capability);
 

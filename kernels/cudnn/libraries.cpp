@@ -7,6 +7,7 @@
 #include <link.h>
 
 #include "core/errors.hpp"
+#include "core/text.hpp"
 
 namespace oomlab {
 namespace {
@@ -40,12 +41,22 @@ std::string load_for_cudnn(const std::string& name) {
   }
   const link_map* loaded = nullptr;
   if (library == nullptr || ::dlinfo(library, RTLD_DI_LINKMAP, static_cast<void*>(&loaded)) != 0) {
+    const std::string cause = ::dlerror();
     throw DeviceError(
-        "cuDNN in {} needs {}, which cannot be loaded ({}). Install it, or add its folder to "
-        "LD_LIBRARY_PATH",
-        home.string(), name, ::dlerror());
+        "cuDNN in {} needs {}, which cannot be loaded ({}). {}", home.string(), name, cause,
+        contains(cause, "libcuda.so")
+            ? "Without a driver, put the CUDA Toolkit's stubs/libcuda.so on LD_PRELOAD"
+            : "Install it, or add its folder to LD_LIBRARY_PATH");
   }
   return resolved_path(loaded->l_name);
+}
+
+// cuDNN lists the engines that it compiles at run time only if libcuda.so.1 loads, and later
+// releases plan nothing without it. The toolkit's stub answers to that name and fails every call.
+// It is tried only where no driver loads, so it cannot hide one.
+bool load_driver_stub() {
+  return ::dlopen("libcuda.so.1", RTLD_LAZY) == nullptr &&
+         ::dlopen(OOMLAB_DRIVER_STUB, RTLD_LAZY) != nullptr;
 }
 
 std::map<std::string, std::string> load_planning_libraries() {
@@ -57,13 +68,9 @@ std::map<std::string, std::string> load_planning_libraries() {
     throw DeviceError("{} is cuDNN {}; oomlab needs 9.8 or later", facts["cudnn_path"],
                       facts["cudnn"]);
   }
-  for (const char* part : {"engines_precompiled", "heuristic"}) load_cudnn_part(part);
-  try {
-    load_cudnn_part("engines_runtime_compiled");
-  } catch (const DeviceError&) {
-    // These engines need the driver in any release, and some releases link it outright.
-    if (::dlopen("libcuda.so.1", RTLD_LAZY) != nullptr) throw;
-    facts["cudnn_runtime_compiled_engines"] = "not loaded, and of no use without a driver";
+  if (load_driver_stub()) facts["driver_stub_path"] = resolved_path(OOMLAB_DRIVER_STUB);
+  for (const char* part : {"engines_precompiled", "engines_runtime_compiled", "heuristic"}) {
+    load_cudnn_part(part);
   }
   const std::size_t cuda_major = cudnnGetCudartVersion() / 1000;
   facts["cudnn_built_for_cuda"] = std::to_string(cuda_major);

@@ -61,7 +61,11 @@ class PlannedDevice final : public Device {
     require_scope(op, scope);
     if (const auto* conv = std::get_if<ConvOp>(&op)) return cached_engines(*conv, scope);
     if (const auto* norm = std::get_if<BatchNormOp>(&op)) {
-      return ranked({assumed_engine(batch_norm_modes(*norm).front())}, scope);
+      std::vector<Engine> engines =
+          ranked({assumed_engine(batch_norm_modes(*norm).front())}, scope);
+      if (scope == EngineScope::all)
+        append_new_engines(engines, norm_graph_engines(*norm, target()));
+      return engines;
     }
     const bool dense = std::holds_alternative<DenseOp>(op);
     return ranked({dense ? assumed_engine("cublas") : own_kernel_engine()}, scope);
@@ -99,7 +103,7 @@ class PlannedDevice final : public Device {
   std::vector<Engine> resized_fallback(const ConvOp& op) {
     ConvOp pattern = op;
     pattern.input[0] = pattern_batch;
-    const ConvGraph graph(op, target());
+    const OpGraph graph = conv_graph(op, target());
     std::vector<Engine> engines;
     for (Engine& engine : cached_engines(pattern, EngineScope::fallback)) {
       const EngineChoice choice = EngineChoice::parse(engine.name);

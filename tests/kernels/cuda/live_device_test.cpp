@@ -8,6 +8,7 @@ namespace oomlab::testing {
 namespace {
 
 using ::testing::AllOf;
+using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 using ::testing::ThrowsMessage;
 
@@ -89,6 +90,16 @@ class LiveDevice : public FakeCard {
       if (engine.workspace_bytes > tensor_alignment) return engine;
     }
     throw Error("no engine has a workspace");
+  }
+
+  // "name workspace rank" for each.
+  std::vector<std::string> listed(const Op& op, EngineScope scope) {
+    std::vector<std::string> rows;
+    for (const Engine& engine : device().engines(op, scope)) {
+      rows.push_back(
+          fmt::format("{} {} {}", engine.name, engine.workspace_bytes, engine.rank.value_or(0)));
+    }
+    return rows;
   }
 
   static std::string index_of(const Engine& engine) {
@@ -186,6 +197,74 @@ TEST_F(LiveDevice, NamesDenseAlgorithmsByTheirSettings) {
   const std::vector<Engine> fallback = device().engines(op, EngineScope::fallback);
   ASSERT_EQ(fallback.size(), 1);
   EXPECT_EQ(fallback[0].name, offered[1].name);
+}
+
+TEST_F(LiveDevice, OnlyTheListOfAllDenseAlgorithmsHasTf32) {
+  DenseOp op{.batch = 3, .features = 5, .units = 7};
+  EXPECT_THAT(listed(op, EngineScope::all),
+              ElementsAre("algo1{split=2} 4096 1", "algo0{split=1} 0 2", "algo4{split=1} 0 0",
+                          "tf32_algo3{split=1} 0 0"));
+  EXPECT_TRUE(device().engines(op, EngineScope::all).back().has(EngineNote::tensor_core));
+  op.dtype = DType::f16;
+  EXPECT_EQ(listed(op, EngineScope::all).size(), 3);
+}
+
+TEST_F(LiveDevice, LegacyAlgorithmsAreRankedAndMatchTheReference) {
+  ConvOp op = small_conv();
+  op.groups = 2;
+  op.stride = {2, 1};
+  EXPECT_THAT(listed(op, EngineScope::legacy), ElementsAre("FFT_TILING 5000 1", "IMPLICIT_GEMM 0 2",
+                                                           "IMPLICIT_PRECOMP_GEMM 1000 0"));
+  for (const Pass pass : product_passes) {
+    for (const Layout layout : {Layout::nchw, Layout::nhwc}) {
+      op.pass = pass;
+      op.layout = layout;
+      op.dtype = layout == Layout::nchw ? DType::f64 : DType::f32;
+      for (const Engine& engine : device().engines(op, EngineScope::legacy))
+        expect_right(op, engine);
+    }
+  }
+  EXPECT_THAT(device().engines(op, EngineScope::legacy).at(0).notes,
+              ElementsAre(EngineNote::tensor_core, EngineNote::winograd));
+}
+
+TEST_F(LiveDevice, WhatHasNoLegacyAlgorithmsNamesTheCure) {
+  ConvOp lopsided = small_conv();
+  lopsided.pad_after = {2, 0};
+  for (const Op& op : {Op{lopsided}, Op{DenseOp{}}}) {
+    EXPECT_THAT([&] { listed(op, EngineScope::legacy); },
+                ThrowsMessage<Unsupported>(HasSubstr("leave out --api legacy")));
+  }
+  const auto planned = cuda_module().open_planned(find_gpu("t4"));
+  EXPECT_THAT([&] { planned->engines(small_conv(), EngineScope::legacy); },
+              ThrowsMessage<Unsupported>(HasSubstr("cuda:N")));
+}
+
+TEST_F(LiveDevice, TheGraphApisBatchNormIsListedButNeverOffered) {
+  const auto planned = cuda_module().open_planned(find_gpu("h100-sxm"));
+  for (const auto phase : {BatchNormOp::Phase::training, BatchNormOp::Phase::backward}) {
+    const BatchNormOp op{phase, DType::f16, Layout::nhwc, {4, 32, 5, 3}};
+    for (Device* from : {&device(), planned.get()}) {
+      const Engine last = from->engines(op, EngineScope::all).back();
+      EXPECT_TRUE(last.name.starts_with("eng")) << last.name;
+      EXPECT_EQ(last.rank, std::nullopt);
+      EXPECT_TRUE(from->engines(op, EngineScope::offered).back().name.starts_with("spatial"));
+    }
+    expect_all_right(op);
+  }
+}
+
+TEST_F(LiveDevice, EachTileShapeAndCudnnsTransformIsAnEngine) {
+  for (const Shape& perm : {Shape{0, 2, 3, 1}, Shape{0, 3, 1, 2}}) {
+    const TransposeOp op{DType::f32, {2, 67, 3, 35}, perm};
+    const std::vector<Engine> engines = device().engines(op, EngineScope::all);
+    ASSERT_GT(engines.size(), 3);
+    EXPECT_EQ(engines.back().name, "cudnnTransformTensor");
+    EXPECT_THAT(listed(op, EngineScope::offered), ElementsAre("oomlab 0 1"));
+    expect_all_right(op);
+    EXPECT_EQ(fake_cuda::counts().last_variant, engines.size() - 3);
+    EXPECT_THROW(expect_right(op, {"tile0x0t0"}), Unsupported);
+  }
 }
 
 TEST_F(LiveDevice, OtherOpsReachOurOwnKernels) {

@@ -205,6 +205,11 @@ TEST(PlannedDevice, ARefusalHasCudnnsReason) {
   }
 }
 
+TEST(PlannedDevice, ListsEnginesCompiledAtRunTimeWithOrWithoutADriver) {
+  const BatchNormOp op{BatchNormOp::Phase::training, DType::f32, Layout::nhwc, {300, 64, 140, 60}};
+  EXPECT_TRUE(planned("h100-sxm", op, EngineScope::all).back().name.starts_with("eng"));
+}
+
 TEST(PlannedDevice, OtherOpsHaveOneEngineAndNoWorkspace) {
   const std::vector<std::pair<Op, bool>> ops{
       {BatchNormOp{BatchNormOp::Phase::training, DType::f32, Layout::nchw, {300, 64, 140, 60}},
@@ -212,7 +217,7 @@ TEST(PlannedDevice, OtherOpsHaveOneEngineAndNoWorkspace) {
       {DenseOp{}, true},
       {TransposeOp{DType::bf16, {2, 3}, {1, 0}}, false}};
   for (const auto& [op, assumed] : ops) {
-    const std::vector<Engine> engines = planned("t4", op, EngineScope::all);
+    const std::vector<Engine> engines = planned("t4", op, EngineScope::offered);
     ASSERT_EQ(engines.size(), 1);
     EXPECT_EQ(engines[0].workspace_bytes + engines[0].reserve_bytes, 0);
     EXPECT_EQ(engines[0].rank, 1);

@@ -1,4 +1,5 @@
-// cuBLASLt, with two algorithms: one that splits its sums and needs a workspace, and a plain one.
+// cuBLASLt, with a plain algorithm (0) and one that splits its sums and needs a workspace (1). It
+// also has one for TF32 (3), and one that only a search with much workspace finds (4).
 
 #include <cstring>
 
@@ -19,7 +20,11 @@ struct FakeProduct {
 
 constexpr Bytes split_workspace = 4096;
 
-bool splits(const cublasLtMatmulAlgo_t* algorithm) { return algorithm->data[0] != 0; }
+bool splits(const cublasLtMatmulAlgo_t* algorithm) { return algorithm->data[0] == 1; }
+bool uses_tf32(const cublasLtMatmulAlgo_t* algorithm) { return algorithm->data[0] == 3; }
+bool allows_tf32(cublasLtMatmulDesc_t product) {
+  return object_of<FakeProduct>(product).compute == CUBLAS_COMPUTE_32F_FAST_TF32;
+}
 
 View matrix_of(cublasLtMatrixLayout_t layout, const void* data, bool transposed = false) {
   View view = object_of<View>(layout);
@@ -42,7 +47,9 @@ std::vector<View> matrices_of(cublasLtMatmulDesc_t descriptor, cublasLtMatrixLay
   const bool wide = views[2].dtype == DType::f64;
   const bool agree = views[0].dimensions[1] == views[1].dimensions[0] &&
                      views[2].dimensions == Shape{views[0].dimensions[0], views[1].dimensions[1]} &&
-                     product.compute == (wide ? CUBLAS_COMPUTE_64F : CUBLAS_COMPUTE_32F) &&
+                     (allows_tf32(descriptor)
+                          ? views[2].dtype == DType::f32
+                          : product.compute == (wide ? CUBLAS_COMPUTE_64F : CUBLAS_COMPUTE_32F)) &&
                      product.scale == (wide ? CUDA_R_64F : CUDA_R_32F);
   return agree ? views : std::vector<View>{};
 }
@@ -130,8 +137,10 @@ cublasStatus_t cublasLtMatmulAlgoGetHeuristic(cublasLtHandle_t, cublasLtMatmulDe
                                               cublasLtMatmulPreference_t preference, int most,
                                               cublasLtMatmulHeuristicResult_t* results,
                                               int* count) {
-  if (most < 3 || matrices_of(product, a, b, result).empty()) return CUBLAS_STATUS_INVALID_VALUE;
+  if (most < 5 || matrices_of(product, a, b, result).empty()) return CUBLAS_STATUS_INVALID_VALUE;
   *count = 0;
+  if (allows_tf32(product)) results[(*count)++] = {.algo = {{3}}};
+  if (object_of<Bytes>(preference) > 32_MiB) results[(*count)++] = {.algo = {{4}}};
   if (object_of<Bytes>(preference) >= split_workspace) {
     results[(*count)++] = {.algo = {{1}}, .workspaceSize = split_workspace};
   }
@@ -151,10 +160,12 @@ cublasStatus_t cublasLtMatmulAlgoConfigGetAttribute(const cublasLtMatmulAlgo_t* 
   return answer_with(value, narrow ? 2 : 4, buffer, room, written);
 }
 
-cublasStatus_t cublasLtMatmulAlgoCapGetAttribute(const cublasLtMatmulAlgo_t*,
+cublasStatus_t cublasLtMatmulAlgoCapGetAttribute(const cublasLtMatmulAlgo_t* algorithm,
                                                  cublasLtMatmulAlgoCapAttributes_t, void* buffer,
                                                  size_t room, size_t* written) {
-  return answer_with(CUBLASLT_NUMERICAL_IMPL_FLAGS_FMA, 8, buffer, room, written);
+  return answer_with(
+      uses_tf32(algorithm) ? CUBLASLT_NUMERICAL_IMPL_FLAGS_HMMA : CUBLASLT_NUMERICAL_IMPL_FLAGS_FMA,
+      8, buffer, room, written);
 }
 
 cublasStatus_t cublasLtMatmul(cublasLtHandle_t, cublasLtMatmulDesc_t product, const void* alpha,
@@ -166,6 +177,7 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t, cublasLtMatmulDesc_t product, co
                               size_t workspace_bytes, cudaStream_t stream) {
   std::vector<View> views = matrices_of(product, a_layout, b_layout, result_layout);
   if (views.empty() || addend != result) return CUBLAS_STATUS_INVALID_VALUE;
+  if (uses_tf32(algorithm) && !allows_tf32(product)) return CUBLAS_STATUS_NOT_SUPPORTED;
   if (splits(algorithm) && workspace_bytes < split_workspace) return CUBLAS_STATUS_NOT_SUPPORTED;
   views[0].data = const_cast<void*>(a);
   views[1].data = const_cast<void*>(b);

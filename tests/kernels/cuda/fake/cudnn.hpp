@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <memory>
 
 #include <cudnn.h>
@@ -50,6 +51,19 @@ struct Recorded {
   std::int64_t integer(Attribute attribute) const { return integers.at(attribute).at(0); }
   const Recorded& child(Attribute attribute) const { return *children.at(attribute); }
 };
+
+// A tensor of the legacy calls.
+View view_of(cudnnTensorDescriptor_t descriptor, const void* data);
+
+// A tensor of a graph; nullopt after a breach.
+std::optional<View> bound_view(const Recorded& tensor, const Recorded& pack);
+
+enum Role { image, filter, feature_map };
+cudnnStatus_t convolve(const std::array<View, 3>& views, Role result, const Recorded& geometry,
+                       double alpha, double beta, cudaStream_t stream);
+
+// Like execute_convolution, for batch norm.
+cudnnStatus_t execute_norm(const Recorded& operation, const Recorded& pack, cudaStream_t stream);
 
 // Checks and computes a convolution operation with the tensors of a variant pack.
 cudnnStatus_t execute_convolution(const Recorded& operation, const Recorded& pack,

@@ -186,7 +186,10 @@ cudnnStatus_t cudnnBackendExecute(cudnnHandle_t handle, cudnnBackendDescriptor_t
   if (!card().require_scratch(workspace, plan.workspace_bytes, "the workspace")) {
     return CUDNN_STATUS_SUCCESS;
   }
-  return execute_convolution(
-      engine.child(CUDNN_ATTR_ENGINE_OPERATION_GRAPH).child(CUDNN_ATTR_OPERATIONGRAPH_OPS), pack,
-      object_of<FakeCudnn>(handle).stream);
+  const Recorded& operation =
+      engine.child(CUDNN_ATTR_ENGINE_OPERATION_GRAPH).child(CUDNN_ATTR_OPERATIONGRAPH_OPS);
+  const bool normalises = operation.type == CUDNN_BACKEND_OPERATION_NORM_FORWARD_DESCRIPTOR ||
+                          operation.type == CUDNN_BACKEND_OPERATION_NORM_BACKWARD_DESCRIPTOR;
+  return (normalises ? execute_norm : execute_convolution)(operation, pack,
+                                                           object_of<FakeCudnn>(handle).stream);
 }

@@ -12,21 +12,6 @@ namespace {
 
 using TensorDescriptor = cudnnTensorDescriptor_t;
 
-View view_of(TensorDescriptor descriptor, const void* data) {
-  cudnnDataType_t type{};
-  int rank = 0;
-  std::vector<int> dimensions(CUDNN_DIM_MAX);
-  std::vector<int> strides(CUDNN_DIM_MAX);
-  if (cudnnGetTensorNdDescriptor(descriptor, CUDNN_DIM_MAX, &type, &rank, dimensions.data(),
-                                 strides.data()) != CUDNN_STATUS_SUCCESS ||
-      rank < 4 || rank > 5) {
-    card().breach("batch norm needs tensors of four or five axes");
-  }
-  return {const_cast<void*>(data), dtype_from(type),
-          Shape(dimensions.begin(), dimensions.begin() + rank),
-          Shape(strides.begin(), strides.begin() + rank)};
-}
-
 // Different for each query and mode, so that a mix-up shows.
 size_t made_up_size(cudnnBatchNormMode_t mode, TensorDescriptor tensor, size_t per_channel) {
   if (mode != CUDNN_BATCHNORM_SPATIAL_PERSISTENT) return 0;
@@ -78,6 +63,21 @@ void normalise(const View& x, const View& y, const Shape& channel, double mean, 
 }
 
 }  // namespace
+
+View fake_cuda::view_of(TensorDescriptor descriptor, const void* data) {
+  cudnnDataType_t type{};
+  int rank = 0;
+  std::vector<int> dimensions(CUDNN_DIM_MAX);
+  std::vector<int> strides(CUDNN_DIM_MAX);
+  if (cudnnGetTensorNdDescriptor(descriptor, CUDNN_DIM_MAX, &type, &rank, dimensions.data(),
+                                 strides.data()) != CUDNN_STATUS_SUCCESS ||
+      rank < 4) {
+    card().breach("the legacy calls need tensors of four axes or more");
+  }
+  return {const_cast<void*>(data), dtype_from(type),
+          Shape(dimensions.begin(), dimensions.begin() + rank),
+          Shape(strides.begin(), strides.begin() + rank)};
+}
 
 cudnnStatus_t cudnnCreateTensorDescriptor(TensorDescriptor* descriptor) {
   card().count_handle(1);

@@ -9,8 +9,6 @@
 namespace oomlab::fake_cuda {
 namespace {
 
-enum Role { image, filter, feature_map };
-
 // cuDNN's attributes for the image, filter, feature map, geometry, alpha and beta.
 struct Roles {
   std::array<Recorded::Attribute, 6> attributes;
@@ -34,25 +32,6 @@ Roles roles_of(cudnnBackendDescriptorType_t operation) {
   }
   return {ATTRIBUTES(BWD_FILTER, X, DW, DY), filter};
 #undef ATTRIBUTES
-}
-
-std::optional<View> bound_view(const Recorded& tensor, const Recorded& pack) {
-  const Shape& uids = pack.integers.at(CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS);
-  const std::int64_t uid = tensor.integer(CUDNN_ATTR_TENSOR_UNIQUE_ID);
-  if (std::ranges::count(uids, uid) != 1) {
-    card().breach(fmt::format("uid {} is not in the variant pack exactly once", uid));
-    return std::nullopt;
-  }
-  const Shape& pointers = pack.integers.at(CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS);
-  View view{reinterpret_cast<void*>(pointers.at(std::ranges::find(uids, uid) - uids.begin())),
-            dtype_from(static_cast<cudnnDataType_t>(tensor.integer(CUDNN_ATTR_TENSOR_DATA_TYPE))),
-            tensor.integers.at(CUDNN_ATTR_TENSOR_DIMENSIONS),
-            tensor.integers.at(CUDNN_ATTR_TENSOR_STRIDES)};
-  if (!view.is_allocated(fmt::format("tensor {}", uid),
-                         tensor.integer(CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT))) {
-    return std::nullopt;
-  }
-  return view;
 }
 
 // Every pass visits the same triples of elements, and adds the product of two to the third.
@@ -97,6 +76,25 @@ std::vector<double> sum_products(const std::array<View, 3>& views, Role result,
 
 }  // namespace
 
+std::optional<View> bound_view(const Recorded& tensor, const Recorded& pack) {
+  const Shape& uids = pack.integers.at(CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS);
+  const std::int64_t uid = tensor.integer(CUDNN_ATTR_TENSOR_UNIQUE_ID);
+  if (std::ranges::count(uids, uid) != 1) {
+    card().breach(fmt::format("uid {} is not in the variant pack exactly once", uid));
+    return std::nullopt;
+  }
+  const Shape& pointers = pack.integers.at(CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS);
+  View view{reinterpret_cast<void*>(pointers.at(std::ranges::find(uids, uid) - uids.begin())),
+            dtype_from(static_cast<cudnnDataType_t>(tensor.integer(CUDNN_ATTR_TENSOR_DATA_TYPE))),
+            tensor.integers.at(CUDNN_ATTR_TENSOR_DIMENSIONS),
+            tensor.integers.at(CUDNN_ATTR_TENSOR_STRIDES)};
+  if (!view.is_allocated(fmt::format("tensor {}", uid),
+                         tensor.integer(CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT))) {
+    return std::nullopt;
+  }
+  return view;
+}
+
 cudnnStatus_t execute_convolution(const Recorded& operation, const Recorded& pack,
                                   cudaStream_t stream) {
   const auto [attributes, result] = roles_of(operation.type);
@@ -106,6 +104,12 @@ cudnnStatus_t execute_convolution(const Recorded& operation, const Recorded& pac
     if (!view) return CUDNN_STATUS_SUCCESS;
     views[role] = *view;
   }
+  return convolve(views, result, operation.child(attributes[3]),
+                  operation.factors.at(attributes[4]), operation.factors.at(attributes[5]), stream);
+}
+
+cudnnStatus_t convolve(const std::array<View, 3>& views, Role result, const Recorded& geometry,
+                       double alpha, double beta, cudaStream_t stream) {
   const std::int64_t window = element_count(views[filter].dimensions) / views[filter].dimensions[0];
   const Launch launch =
       begin_launch(stream, static_cast<double>(element_count(views[feature_map].dimensions)) *
@@ -113,9 +117,8 @@ cudnnStatus_t execute_convolution(const Recorded& operation, const Recorded& pac
   if (launch != Launch::compute) return cudnn_status_of(launch);
 
   Shape at(views[result].dimensions.size());
-  for (const double sum : sum_products(views, result, operation.child(attributes[3]))) {
-    views[result].blend(at, sum, operation.factors.at(attributes[4]),
-                        operation.factors.at(attributes[5]));
+  for (const double sum : sum_products(views, result, geometry)) {
+    views[result].blend(at, sum, alpha, beta);
     advance(at, views[result].dimensions);
   }
   return CUDNN_STATUS_SUCCESS;

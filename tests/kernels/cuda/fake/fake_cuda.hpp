@@ -44,6 +44,7 @@ struct Counts {
   std::int64_t plans = 0;
   std::int64_t waits = 0;
   std::int64_t breaches = 0;
+  std::uint64_t last_variant = 0;  // of oomlab's own kernels
 };
 
 Counts counts();

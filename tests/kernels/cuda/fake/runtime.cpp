@@ -195,7 +195,8 @@ cudaError_t oomlab::launch_own_kernel(const Op& op, const Buffers& buffers, cuda
   return cudaSuccess;
 }
 
-cudaError_t oomlab::launch_own_kernel(const Op& op, std::size_t /*variant*/, const Buffers& buffers,
+cudaError_t oomlab::launch_own_kernel(const Op& op, std::size_t variant, const Buffers& buffers,
                                       cudaStream_t stream) {
+  card().counts.last_variant = variant;
   return launch_own_kernel(op, buffers, stream);
 }
