@@ -148,7 +148,7 @@ TEST(PlannedDevice, AnEnginesNameRebuildsIt) {
   load_cudnn();
   const BackendDescriptor card = describe_to_cudnn(find_gpu("h100-sxm"));
   for (const ConvOp& op : varied_convs(20)) {
-    const ConvGraph graph(op, {.description = &card});
+    const OpGraph graph = conv_graph(op, {.description = &card});
     for (const Engine& engine : planned("h100-sxm", op, EngineScope::all)) {
       EXPECT_EQ(graph.configure(EngineChoice::parse(engine.name)).workspace_bytes(),
                 engine.workspace_bytes);
