@@ -4,6 +4,7 @@ import argparse
 import json
 import subprocess
 import sys
+import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -30,28 +31,29 @@ class Point:
     stride: tuple[int, ...] = (1, 1)
     padding: tuple[int, ...] = (0, 0)
 
-    def flags(self) -> list[str]:
+    def case(self) -> Json:
+        layer: Json = {"op": self.op}
+        if self.op == "dense":
+            layer.update(units=self.outputs)
+        if self.op == "conv2d":
+            layer.update(
+                filters=self.outputs, kernel=self.kernel, stride=self.stride, padding=self.padding
+            )
+        axes = ("features",) if self.op == "dense" else ("channels", "height", "width")
         inference = self.pass_name == "inference"
-        values = {
-            "op": self.op,
+        return {
+            "name": str(self),
             "batch": self.shape[0],
-            "input": crossed(self.shape[1:]),
+            "input": dict(zip(axes, self.shape[1:], strict=True)),
             "layout": self.layout,
             "dtype": self.dtype,
             "mode": "infer" if inference else "train",
             "pass": "forward" if inference else self.pass_name,
+            "layer": [layer],
         }
-        if self.op == "dense":
-            values["units"] = self.outputs
-        if self.op == "conv2d":
-            values["filters"] = self.outputs
-            values["kernel"] = crossed(self.kernel)
-            values["stride"] = crossed(self.stride)
-            values["padding"] = crossed(self.padding)
-        return [f"--{name}={value}" for name, value in values.items()]
 
     def __str__(self) -> str:
-        words = [self.op, crossed(self.shape)]
+        words = [self.op, "x".join(map(str, self.shape))]
         if self.outputs:
             words.append(f"to {self.outputs}")
         if self.op == "conv2d":
@@ -61,8 +63,12 @@ class Point:
         return " ".join([*words, self.dtype, self.pass_name])
 
 
-def crossed(sizes: Sequence[int]) -> str:
-    return "x".join(map(str, sizes))
+def inline_toml(value: object) -> str:
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{key} = {inline_toml(held)}" for key, held in value.items()) + "}"
+    if isinstance(value, list):
+        return "[" + ", ".join(map(inline_toml, value)) + "]"
+    return json.dumps(value)
 
 
 def give_up(reason: str) -> NoReturn:
@@ -119,14 +125,26 @@ class Bench:
         rows: list[Json] = document["rows"]
         return rows
 
-    def timed(self, point: Point, seconds: float) -> Json:
-        """The point's one launch, on the engine that oomlab takes by default."""
-        (row,) = self.rows("sweep", *point.flags(), f"--max-time={seconds}")
-        if row["status"] != "fits":
-            give_up(f"{point}: {row['status']}: {row['reason']}")
-        launches: list[Json] = row["launches"]
-        (launch,) = launches
-        return launch
+    def rows_by_point(
+        self, command: str, points: Sequence[Point], seconds: float
+    ) -> list[list[Json]]:
+        """Runs the points as one suite."""
+        cases = inline_toml([point.case() for point in points])
+        with tempfile.TemporaryDirectory() as folder:
+            suite = Path(folder) / "points.toml"
+            suite.write_text(f"schema = 1\ncase = {cases}\n")
+            rows = self.rows(command, str(suite), f"--max-time={seconds}")
+        return [[row for row in rows if row["case"] == str(point)] for point in points]
+
+    def timed(self, points: Sequence[Point], seconds: float) -> list[Json]:
+        """Each point's one launch, on the engine that oomlab takes by default."""
+        launches = []
+        for (row,) in self.rows_by_point("sweep", points, seconds):
+            if row["status"] != "fits":
+                give_up(f"{row['case']}: {row['status']}: {row['reason']}")
+            (launch,) = row["launches"]
+            launches.append(launch)
+        return launches
 
     def finish(self, rows: list[Json], figures: Json, target: str, holds: bool) -> NoReturn:
         if self.options.output:
@@ -140,6 +158,8 @@ class Bench:
                 "rows": rows,
             }
             self.options.output.write_text(json.dumps(document, indent=1) + "\n")
+        if caveat := self.context["device"]["caveat"]:
+            print(f"{self.options.device}: {caveat}")
         print(", ".join(f"{name} {cell(value)}" for name, value in figures.items()))
         print(f"target, {target}: {'holds' if holds else 'MISSED'}")
         sys.exit(0 if holds else 1)

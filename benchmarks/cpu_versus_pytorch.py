@@ -3,11 +3,12 @@
 
 import ctypes
 import os
+from itertools import groupby
 from statistics import geometric_mean
 
 from common import LAYOUTS, PRODUCT_PASSES, Bench, Json, Point, new_parser, print_table
 
-SECONDS = 0.15
+SECONDS = 0.3
 
 # ResNet-50's kinds of layer: input, filters, kernel, stride.
 CONVOLUTIONS = (
@@ -56,7 +57,7 @@ def spare_pytorch_page_faults() -> None:
 def main() -> None:
     parser = new_parser(__doc__, device="cpu")
     parser.add_argument("--op", choices=OPS, action="append", help="default: all")
-    parser.add_argument("--rounds", type=int, choices=range(1, 10), default=2)
+    parser.add_argument("--rounds", type=int, choices=range(1, 10), default=3)
     parser.add_argument("--threads", type=int, default=min(len(os.sched_getaffinity(0)), 16))
     options = parser.parse_args()
     os.environ["OMP_NUM_THREADS"] = os.environ["MKL_NUM_THREADS"] = str(options.threads)
@@ -72,11 +73,13 @@ def main() -> None:
         if point.op in ops
     }
     for _ in range(options.rounds):
-        for point, row in rows.items():
-            launch = bench.timed(point, SECONDS)
-            row["engine"] = launch["engine"]
-            row["our_rounds_ms"].append(launch["hot_ms"])
-            row["pytorch_rounds_ms"].append(peer.hot_ms(peer.work_of(point, "cpu"), SECONDS))
+        for _, group in groupby(rows, key=lambda point: (point.op, point.shape)):
+            points = list(group)
+            for point, launch in zip(points, bench.timed(points, SECONDS), strict=True):
+                row = rows[point]
+                row["engine"] = launch["engine"]
+                row["our_rounds_ms"].append(launch["hot_ms"])
+                row["pytorch_rounds_ms"].append(peer.hot_ms(peer.work_of(point, "cpu"), SECONDS))
     for row in rows.values():
         row.update(our_ms=min(row["our_rounds_ms"]), pytorch_ms=min(row["pytorch_rounds_ms"]))
         row["ratio"] = row["our_ms"] / row["pytorch_ms"]

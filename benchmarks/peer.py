@@ -95,7 +95,7 @@ def work_of(point: Point, device: str) -> Work:
 
 
 def hot_ms(work: Work, seconds: float) -> float:
-    """On the CPU: the median of five batches of runs back to back."""
+    """On the CPU: the median of up to 7 batches of runs back to back, as oomlab takes it."""
 
     def batch(repeats: int) -> float:
         start = time.perf_counter()
@@ -104,8 +104,10 @@ def hot_ms(work: Work, seconds: float) -> float:
         return (time.perf_counter() - start) / repeats
 
     batch(2)
-    repeats = max(1, int(seconds / 5 / batch(1)))
-    return 1000 * statistics.median(batch(repeats) for _ in range(5))
+    budget, once = seconds / 4, batch(1)
+    repeats = max(1, int(min(budget / 7, 0.01) / once))
+    batches = min(7, max(1, int(budget / (once * repeats))))
+    return 1000 * statistics.median(batch(repeats) for _ in range(batches))
 
 
 class ColdTimer:

@@ -20,8 +20,7 @@ POINTS = (
 
 def main() -> None:
     bench = Bench("repeatability", new_parser(__doc__).parse_args())
-    # One whole round after the other, so that a drift has time to show.
-    rounds = [[bench.timed(point, SECONDS) for point in POINTS] for _ in range(2)]
+    rounds = [bench.timed(POINTS, SECONDS) for _ in range(2)]
     rows: list[Json] = []
     for point, first, second in zip(POINTS, *rounds, strict=True):
         times = first["time_ms"], second["time_ms"]

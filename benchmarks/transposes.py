@@ -23,17 +23,17 @@ POINTS = tuple(
 )
 
 
-def time_engines(bench: Bench, point: Point) -> Json:
-    rows = bench.rows("algos", *point.flags(), f"--max-time={SECONDS}")
+def our_side(rows: list[Json]) -> Json:
+    point = rows[0]["case"]
     for row in rows:
-        if row["status"] != "fits" and (row["rank"] == 1 or row["status"] != "unsupported"):
+        if row["status"] != "fits" and (row["engine"], row["status"]) != (CUDNN, "unsupported"):
             give_up(f"{point}, {row['engine']}: {row['status']}: {row['reason']}")
     times = {row["engine"]: row["time_ms"] for row in rows if row["status"] == "fits"}
     cudnn_ms = times.pop(CUDNN, None)
     default = next(row["engine"] for row in rows if row["rank"] == 1)
     best = min(times, key=times.__getitem__)
     return {
-        "point": str(point),
+        "point": point,
         "engine": default,
         "our_ms": times[default],
         "best": best,
@@ -49,7 +49,7 @@ def main() -> None:
 
     bench = Bench("transposes", options)
     # Our half comes first: once PyTorch holds the card, oomlab finds it busy.
-    rows = [time_engines(bench, point) for point in POINTS]
+    rows = [our_side(engines) for engines in bench.rows_by_point("algos", POINTS, SECONDS)]
     timer = peer.ColdTimer(options.device)
     bench.context["pytorch"] = peer.versions()
     for point, row in zip(POINTS, rows, strict=True):
