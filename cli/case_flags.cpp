@@ -7,20 +7,17 @@
 namespace oomlab {
 namespace {
 
-std::vector<Bytes> parse_size_list(std::string_view list) {
-  std::vector<Bytes> sizes;
-  for (const std::string& size : split(list, ',')) sizes.push_back(parse_size(size));
-  return sizes;
+double parse_positive(std::string_view text) {
+  double value = 0;
+  const auto [end, status] = std::from_chars(text.data(), text.data() + text.size(), value);
+  const bool is_valid =
+      status == std::errc{} && end == text.data() + text.size() && value > 0 && value <= 1e6;
+  if (!is_valid) throw InputError("'{}' is not a number above 0 and up to a million", text);
+  return value;
 }
 
 std::chrono::duration<double> parse_seconds(std::string_view text) {
-  double seconds = 0;
-  const auto [end, status] = std::from_chars(text.data(), text.data() + text.size(), seconds);
-  if (status != std::errc{} || end != text.data() + text.size() ||
-      !(seconds > 0 && seconds <= 1e6)) {
-    throw InputError("'{}' is not a number of seconds above 0", text);
-  }
-  return std::chrono::duration<double>(seconds);
+  return std::chrono::duration<double>(parse_positive(text));
 }
 
 void add_layer_flags(CLI::App& command, LayerOverrides& layer) {
@@ -65,8 +62,22 @@ void DeviceFlags::add_to(CLI::App& command) {
   command.add_flag("--force", worker.live.force, "Use a card on which someone else is computing");
 }
 
+void CaseFlags::add_timing_to(CLI::App& command) {
+  command.option_defaults()->group("Timing");
+  TimingRules& rules = device.worker.timing;
+  add_parsed(command, "--max-time", "SECONDS", rules.max_seconds, parse_positive,
+             "To sample one launch (default 1)");
+  add_parsed(
+      command, "--max-noise", "PERCENT", rules.max_noise,
+      [](std::string_view text) { return parse_positive(text) / 100; },
+      "Stop sampling under this (default 0.5)");
+  command.add_flag_callback(
+      "--profile", [this] { depth = Depth::run; }, "Run once in NVTX ranges, and time nothing");
+}
+
 void CaseFlags::add_to(CLI::App& command) {
-  command.add_option("INPUT", input, "A log (- for stdin), a case .toml, a built-in name")
+  app = &command;
+  command.add_option("INPUT", input, "A log (- for stdin), a .toml, a built-in name")
       ->type_name("");
   command.option_defaults()->group(
       "Axes (lists such as a,b; batches also 1:64, 8:512:8, 1:1024:x2)");
@@ -89,6 +100,12 @@ void CaseFlags::add_to(CLI::App& command) {
   add_parsed(command, "--limit", "SIZE", settings.limit, parse_size, "What the allocator may use");
   add_parsed(command, "--held", "SIZE", settings.held, parse_size,
              "What the rest of the program takes of that");
+  command.add_flag("--deterministic", settings.deterministic,
+                   "Leave out engines whose results vary");
+  command.add_flag("--no-tf32", settings.no_tf32, "Leave out engines that lower f32's precision");
+  add_parsed(
+      command, "--case", "LIST", case_names, [](std::string_view list) { return split(list, ','); },
+      "Only these cases of a suite");
   add_layer_flags(command, layer);
   device.add_to(command);
 }

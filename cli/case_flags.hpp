@@ -20,9 +20,13 @@ struct CaseFlags {
   LayerOverrides layer;
   CaseOverrides settings;
   Axes axes;
+  std::vector<std::string> case_names;
   DeviceFlags device;
+  Depth depth = Depth::measure;
+  const CLI::App* app = nullptr;
 
   void add_to(CLI::App& command);
+  void add_timing_to(CLI::App& command);
 };
 
 std::int64_t parse_count(std::string_view text);

@@ -23,7 +23,7 @@ std::size_t terminal_width(int descriptor) {
 
 void Output::add_flags(CLI::App& command) {
   add_parsed(command, "--format", "NAME", format_, parse_name<Format>,
-             "table (default), json, csv or markdown")
+             "table (default), json, csv, markdown, gbench")
       ->group("Output");
   const auto writable = [](const std::string& path) {
     if (path != "-") check_writable(path);

@@ -5,6 +5,18 @@
 
 namespace oomlab {
 
+namespace {
+
+void warn_of_real_memory(const Case& subject, const DeviceInfo& device) {
+  const Bytes limit = subject.memory.limit.value_or(0);
+  if (device.kind != DeviceKind::cpu || limit <= 4_GiB || limit > device.usable_bytes) return;
+  print_note(fmt::format(
+      "this takes {} of real memory or more; a GPU model as --device would only count it",
+      format_size(limit)));
+}
+
+}  // namespace
+
 Action define_repro(CLI::App& command) {
   struct Flags : CaseFlags {
     std::string save_path;
@@ -21,31 +33,27 @@ Action define_repro(CLI::App& command) {
   oomlab repro train.log --kernel 5 --save-case conv.toml
   oomlab repro conv.toml --device cuda:0)");
   return [flags](const std::string& command_line) {
-    Work work = prepare_work(*flags, LoggedMemory::keep, command_line);
-    if (work.points.size() > 1 || work.devices.size() > 1) {
+    Work work(*flags, LoggedMemory::keep, command_line);
+    if (work.points().size() > 1 && (!work.is_suite() || !flags->save_path.empty())) {
       throw InputError(
           "repro takes one device and one value for each flag; `oomlab sweep` takes lists");
     }
     if (!flags->save_path.empty()) {
       if (!flags->save_path.ends_with(".toml"))
         throw InputError("--save-case: a case file's name must end in .toml");
-      write_file(flags->save_path, case_text(work.points.front()));
+      write_file(flags->save_path, case_text(work.points().front().subject));
     }
-    const std::unique_ptr<Runner> runner = work.open(work.devices.front(), flags->device.worker);
-    if (const Bytes limit = work.points.front().memory.limit.value_or(0);
-        runner->info().kind == DeviceKind::cpu && limit > 4_GiB &&
-        limit <= runner->info().usable_bytes) {
-      print_note(fmt::format(
-          "this takes {} of real memory or more; a GPU model as --device would only count it",
-          format_size(limit)));
-    }
-    const Reproduction result = reproduce(work.points.front(), *runner);
-    if (result.trial.basis == Basis::planned && runner->info().kind == DeviceKind::cpu) {
-      work.context.notes.emplace_back(
-          "The case is too large for this machine, so it was counted and not run.");
-    }
-    flags->output.write(repro_document(result, work.context));
-    return result.reproduced ? exit_done : exit_negative;
+    const Json rows = work.rows([&](const Point& point, Runner& runner, Progress& /*progress*/) {
+      warn_of_real_memory(point.subject, runner.info());
+      return std::vector<Json>(1, repro_row(reproduce(point.subject, runner), runner.info()));
+    });
+    Json document = new_document("repro", work.context);
+    document.update(work.is_suite() ? Json{{"rows", rows}} : rows.front());
+    flags->output.write(document);
+    if (has_broken_row(rows)) return exit_device_failed;
+    return std::ranges::all_of(rows, [](const Json& row) { return is_set(row, "reproduced"); })
+               ? exit_done
+               : exit_negative;
   };
 }
 

@@ -20,8 +20,7 @@ Action define_selftest(CLI::App& command) {
     const std::string device = flags->devices.front() == "auto" ? "cuda:0" : flags->devices.front();
     if (flags->devices.size() > 1 || is_planned(device))
       throw InputError("selftest needs one device that runs: cuda:N or cpu");
-    Work work{.context = {command_line}};
-    const std::unique_ptr<Runner> runner = work.open(device, flags->worker);
+    const std::unique_ptr<Runner> runner = open_runner(device, flags->worker);
     const std::optional<int> card = cuda_index(device);
     std::vector<SelfCheck> checks;
     {
@@ -31,14 +30,16 @@ Action define_selftest(CLI::App& command) {
       };
       check_ops(*runner, !flags->quick, sink);
       progress.advance();
+      check_engines(*runner, sink);
       check_recovery(*runner, sink);
       progress.advance();
       if (card) {
+        check_legacy_sizes(*runner, sink);
         LocalRunner planned(cuda_module().open_planned(cuda_module().capture(*card)));
         check_plan(*runner, planned, sink);
       }
     }
-    flags->output.write(selftest_document(checks, work.context));
+    flags->output.write(selftest_document(checks, {command_line, {runner->info()}}));
     return std::ranges::count(checks, SelfCheck::Verdict::failed, &SelfCheck::verdict) == 0
                ? exit_done
                : exit_device_failed;

@@ -11,31 +11,23 @@ Action define_sweep(CLI::App& command) {
   const auto flags = std::make_shared<Flags>();
   flags->add_to(command);
   add_logged_memory_flag(command, flags->logged_memory);
+  flags->add_timing_to(command);
   flags->output.add_flags(command);
   command.footer(R"(Examples:
   oomlab sweep keras-conv2d --batch 1:256:x2 --device t4,a100-40gb
   oomlab sweep --op dense --input 4096 --units 1000 --batch 8,64 --device cpu
   oomlab sweep conv.toml --layout nchw,nhwc --mode train -o sweep.json)");
   return [flags](const std::string& command_line) {
-    Work work = prepare_work(*flags, flags->logged_memory, command_line);
-    Json rows = Json::array();
-    ExitStatus status = exit_done;
-    {
-      Progress progress(work.devices.size() * work.points.size());
-      for (const std::string& device : work.devices) {
-        const std::unique_ptr<Runner> runner = work.open(device, flags->device.worker);
-        for (const Case& point : work.points) {
-          progress.show(fmt::format("{} on {}, batch {}", point.name, device, point.batch));
-          const Trial trial = runner->trial(point, Depth::measure);
-          if (trial.outcome == Outcome::error || trial.outcome == Outcome::wrong_result)
-            status = exit_device_failed;
-          rows.push_back(sweep_row(point, runner->info(), trial));
-          progress.advance();
-        }
-      }
-    }
+    Work work(*flags, flags->logged_memory, command_line);
+    Json rows = work.rows([&](const Point& point, Runner& runner, Progress& /*progress*/) {
+      const Trial trial = runner.trial(point.subject, flags->depth);
+      return std::vector<Json>(1,
+                               sweep_row(point.subject, runner.info(), trial,
+                                         trial.timing ? work.ceilings(point, runner) : Ceilings{}));
+    });
+    const bool any_broke = has_broken_row(rows);
     flags->output.write(rows_document("sweep", work.context, std::move(rows)));
-    return status;
+    return any_broke ? exit_device_failed : exit_done;
   };
 }
 

@@ -1,48 +1,10 @@
 #include "cli/work.hpp"
 
-#include "cli/output.hpp"
-#include "harness/cases/case_file.hpp"
-#include "io/files.hpp"
-#include "repro/logs/read_log.hpp"
-#include "repro/rebuild/rebuild.hpp"
+#include "cli/input.hpp"
+#include "jobs/parallel.hpp"
 
 namespace oomlab {
 namespace {
-
-struct Loaded {
-  Case subject;
-  std::string logged_card;
-};
-
-Loaded load_input(const CaseFlags& flags) {
-  const std::string& input = flags.input;
-  const std::string extension = lower(std::filesystem::path(input).extension().string());
-  Case subject;
-  if (input.empty()) {
-    if (!flags.layer.op)
-      throw InputError(
-          "give a log, a case file or a built-in name, or describe a layer with --op; see --help");
-    if (!flags.layer.input) throw InputError("--op needs --input, such as --input 16x176x176");
-    subject.name = name_of(*flags.layer.op);
-  } else if (extension == ".toml") {
-    subject = parse_case(read_file(input, max_case_file_bytes), input);
-  } else if (extension == ".onnx") {
-    throw InputError("{}: this oomlab cannot read ONNX models; describe the layers in a case file",
-                     input);
-  } else if (std::optional<Case> builtin = builtin_case(input);
-             builtin && !std::filesystem::is_regular_file(input)) {
-    subject = *std::move(builtin);
-  } else if (input == "-" || !extension.empty() || contains(input, "/") ||
-             std::filesystem::exists(input)) {
-    const Log log = read_log(input);
-    return {rebuild(log, flags.layer), log.context.card};
-  } else {
-    throw InputError("no such file, and {}",
-                     unknown_name_message("built-in case", input, builtin_case_names()));
-  }
-  apply(flags.layer, subject);
-  return {subject, {}};
-}
 
 // Returns a note on what the memory conditions now are, if a user might expect otherwise.
 std::string settle_memory(Case& subject, LoggedMemory policy, bool devices_are_named) {
@@ -59,47 +21,145 @@ std::string settle_memory(Case& subject, LoggedMemory policy, bool devices_are_n
 
 }  // namespace
 
-std::unique_ptr<Runner> Work::open(const std::string& device, const WorkerOptions& options) {
-  std::unique_ptr<Runner> runner = open_runner(device, options);
-  const DeviceInfo& info = context.devices.emplace_back(runner->info());
-  if (!points.empty() && info.kind != DeviceKind::cpu &&
-      points.front().memory.limit > info.total_bytes) {
-    context.notes.push_back(
-        fmt::format("The limit is more than {} has, so its {} are the real cap.", info.id,
-                    format_size(info.total_bytes)));
-  }
-  return runner;
-}
-
-Work prepare_work(const CaseFlags& flags, LoggedMemory logged_memory,
-                  const std::string& command_line) {
-  auto [subject, logged_card] = load_input(flags);
-  Work work{.devices = flags.device.devices, .context = {command_line}};
-  const std::optional<Platform> logged_platform = subject.platform;
-  const std::string note =
-      settle_memory(subject, logged_memory, work.devices != std::vector<std::string>{"auto"});
-  if (!note.empty() && !flags.settings.limit) work.context.notes.push_back(note);
-  if (logged_memory != LoggedMemory::keep && !subject.assumed.empty()) {
-    work.context.notes.push_back(fmt::format(
-        "The case is {}, in part assumed; `oomlab repro` lists what.", describe_layers(subject)));
-  }
-  apply(flags.settings, subject);
-  work.points = expand(subject, flags.axes);
-  for (std::string& device : work.devices) {
-    if (device != "auto") continue;
-    Case sizing = work.points.front();
-    sizing.platform = logged_platform;
-    const DeviceChoice choice = choose_device(sizing, logged_card);
-    device = choice.device;
-    if (!choice.why.empty()) print_note(choice.why);
-  }
-  return work;
-}
-
 void add_logged_memory_flag(CLI::App& command, LoggedMemory& policy) {
   command.add_flag_callback(
       "--logged-memory", [&policy] { policy = LoggedMemory::keep; },
       "Keep a log's limit and heap on the named devices");
+}
+
+bool has_broken_row(const Json& rows) {
+  return std::ranges::any_of(rows, [](const Json& row) {
+    return row["status"] == "error" || row["status"] == "wrong_result";
+  });
+}
+
+Work::Work(const CaseFlags& flags, LoggedMemory logged_memory, const std::string& command_line)
+    : context{command_line}, flags_(flags) {
+  const Input input = load_input(flags);
+  is_suite_ = !input.suite.is_one_case;
+  Axes axes = with_defaults(flags.axes, input.suite.axes);
+  if (flags.settings.mode) axes.passes = flags.axes.passes;
+  if (flags.app->get_name() == "bisect") axes.batches.clear();
+  for (const Case& subject : input.suite.cases)
+    add_points(subject, axes, logged_memory, input.logged_card);
+  std::vector<std::string> order;
+  for (const Point& point : points_) {
+    if (std::ranges::count(order, point.device) == 0) order.push_back(point.device);
+  }
+  std::ranges::stable_sort(
+      points_, {}, [&](const Point& point) { return std::ranges::find(order, point.device); });
+}
+
+void Work::add_note(const std::string& note) {
+  if (!note.empty() && std::ranges::count(context.notes, note) == 0) context.notes.push_back(note);
+}
+
+void Work::add_points(Case subject, const Axes& axes, LoggedMemory logged_memory,
+                      const std::string& logged_card) {
+  const std::vector<std::string>& devices = flags_.device.devices;
+  const std::optional<Platform> logged_platform = subject.platform;
+  const std::string note =
+      settle_memory(subject, logged_memory, devices != std::vector<std::string>{"auto"});
+  if (!flags_.settings.limit) add_note(note);
+  if (logged_memory != LoggedMemory::keep && !subject.assumed.empty()) {
+    add_note(fmt::format("{} is {}, in part assumed; `oomlab repro` lists what.", subject.name,
+                         describe_layers(subject)));
+  }
+  apply(flags_.settings, subject);
+  const std::vector<Case> expanded = expand(subject, axes);
+  if (points_.size() + expanded.size() * devices.size() > max_points) {
+    throw InputError("the cases, axes and devices make more than {} points",
+                     format_count(max_points));
+  }
+  for (std::string device : devices) {
+    if (device == "auto") {
+      Case sizing = expanded.front();
+      sizing.platform = logged_platform;
+      const DeviceChoice choice = choose_device(sizing, logged_card);
+      device = choice.device;
+      if (!choice.why.empty() && std::ranges::count(said_, choice.why) == 0)
+        print_note(said_.emplace_back(choice.why));
+    }
+    for (const Case& point : expanded) points_.push_back({device, point});
+  }
+}
+
+std::unique_ptr<Runner> Work::open(const Point& first) {
+  std::unique_ptr<Runner> runner = open_runner(first.device, flags_.device.worker);
+  const DeviceInfo& info = context.devices.emplace_back(runner->info());
+  if (info.kind != DeviceKind::cpu && first.subject.memory.limit > info.total_bytes) {
+    add_note(fmt::format("The limit is more than {} has, so its {} are the real cap.", info.id,
+                         format_size(info.total_bytes)));
+  }
+  return runner;
+}
+
+Json Work::rows(const MakeRows& make_rows) {
+  std::vector<std::vector<Json>> made(points_.size());
+  Progress progress(points_.size());
+  const auto make = [&](std::size_t index, Runner& runner) {
+    const Point& point = points_[index];
+    progress.show(fmt::format("{} on {}, {} {}", point.subject.name, point.device,
+                              name_of(point.subject.layout), name_of(point.subject.dtype)));
+    made[index] = make_rows(point, runner, progress);
+    for (Json& row : made[index]) {
+      if (!row.contains("command")) row["command"] = rerun_command(point);
+    }
+    progress.advance();
+  };
+  std::vector<std::size_t> planned;
+  std::unique_ptr<Runner> runner;
+  for (std::size_t index = 0; index < points_.size(); ++index) {
+    if (index == 0 || points_[index].device != points_[index - 1].device) {
+      runner.reset();
+      runner = open(points_[index]);
+    }
+    is_planned(points_[index].device) ? planned.push_back(index) : make(index, *runner);
+  }
+  runner.reset();
+  run_in_parallel(planned.size(), [&](std::size_t job) {
+    make(planned[job], *open_runner(points_[planned[job]].device, flags_.device.worker));
+  });
+  Json rows = Json::array();
+  for (std::vector<Json>& of_point : made) std::ranges::move(of_point, std::back_inserter(rows));
+  return rows;
+}
+
+Ceilings Work::ceilings(const Point& point, Runner& runner) {
+  if (is_planned(point.device) || flags_.depth != Depth::measure) return {};
+  const auto [entry, is_new] = context.ceilings[runner.info().id].try_emplace(point.subject.dtype);
+  if (is_new) entry->second = runner.ceilings(point.subject.dtype);
+  return entry->second;
+}
+
+std::string Work::rerun_command(const Point& point) const {
+  const CLI::App& app = *flags_.app;
+  const Case& subject = point.subject;
+  std::string command = "oomlab " + app.get_name();
+  const auto add = [&](std::string_view flag, const std::string& value) {
+    command += fmt::format(" {} {}", flag, shell_quote(value));
+  };
+  if (!flags_.input.empty()) command += " " + shell_quote(flags_.input);
+  if (is_suite_) add("--case", subject.name);
+  for (const CLI::Option* option : app.get_options()) {
+    const std::string flag = option->get_name();
+    const bool varies = option->get_group().starts_with("Axes") ||
+                        option->get_group() == "Output" || flag == "--device" || flag == "--case" ||
+                        flag == "--logged-memory" || flag == "--save-case";
+    if (option->count() == 0 || option->get_positional() || varies) continue;
+    option->get_expected_max() == 0 ? void(command += " " + flag)
+                                    : add(flag, option->results().front());
+  }
+  add("--device", point.device);
+  if (subject.expect && app.get_option_no_throw("--logged-memory") != nullptr)
+    command += " --logged-memory";
+  if (app.get_name() != "bisect") add("--batch", std::to_string(subject.batch));
+  add("--layout", name_of(subject.layout));
+  add("--dtype", name_of(subject.dtype));
+  if (subject.pass) add("--pass", name_of(*subject.pass));
+  if (subject.engine) add("--engine", subject.engine->text());
+  if (subject.workspace_limit) add("--workspace-limit", std::to_string(*subject.workspace_limit));
+  return command;
 }
 
 }  // namespace oomlab

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "cli/case_flags.hpp"
+#include "cli/output.hpp"
 #include "report/documents/documents.hpp"
 
 namespace oomlab {
@@ -14,20 +15,47 @@ enum class LoggedMemory {
   keep_unless_devices_named,
 };
 
-// The points and devices that a command line asks for.
-struct Work {
-  std::vector<Case> points;
-  std::vector<std::string> devices;
-  RunContext context;
-
-  // Opens a device and records it in the context.
-  std::unique_ptr<Runner> open(const std::string& device, const WorkerOptions& options);
-};
-
-Work prepare_work(const CaseFlags& flags, LoggedMemory logged_memory,
-                  const std::string& command_line);
-
 // Adds --logged-memory, which turns `policy` into keep.
 void add_logged_memory_flag(CLI::App& command, LoggedMemory& policy);
+
+// Whether the device itself failed at a point.
+bool has_broken_row(const Json& rows);
+
+struct Point {
+  std::string device;
+  Case subject;
+};
+
+// The points that a command line asks for, and running them.
+class Work {
+ public:
+  using MakeRows = std::function<std::vector<Json>(const Point&, Runner&, Progress&)>;
+
+  Work(const CaseFlags& flags, LoggedMemory logged_memory, const std::string& command_line);
+
+  const std::vector<Point>& points() const { return points_; }
+  bool is_suite() const { return is_suite_; }
+
+  // The rows of every point, in order, each with the command that makes it again. Plans run side
+  // by side, and each real device takes its points one at a time.
+  Json rows(const MakeRows& make_rows);
+
+  // Measured once for each real device and type, if the command times anything.
+  Ceilings ceilings(const Point& point, Runner& runner);
+  std::string rerun_command(const Point& point) const;
+
+  RunContext context;
+
+ private:
+  void add_points(Case subject, const Axes& axes, LoggedMemory logged_memory,
+                  const std::string& logged_card);
+  void add_note(const std::string& note);
+  std::unique_ptr<Runner> open(const Point& first);
+
+  const CaseFlags& flags_;
+  bool is_suite_ = false;
+  std::vector<Point> points_;
+  std::vector<std::string> said_;
+};
 
 }  // namespace oomlab

@@ -47,10 +47,12 @@ int slot_count(Optimizer optimizer) {
 }
 
 EnginePolicy EnginePolicy::parse(std::string_view text) {
-  const bool names_engine =
-      text.starts_with("eng") || text.find_first_of(":{_0123456789") != std::string_view::npos;
-  if (names_engine) return {Kind::named, std::string(text)};
-  return {parse_name<Kind>(text), {}};
+  // Devices name their engines freely, so only what begins like a policy is taken for a slip.
+  for (const std::string& policy : all_names<Kind>()) {
+    if (text.empty() || lower(text).starts_with(policy.substr(0, 2)))
+      return {parse_name<Kind>(text), {}};
+  }
+  return {Kind::named, std::string(text)};
 }
 
 std::string EnginePolicy::text() const { return kind == Kind::named ? name : name_of(kind); }

@@ -92,6 +92,8 @@ struct Case {
 
   std::optional<EnginePolicy> engine;  // the framework's if absent
   std::optional<Bytes> workspace_limit;
+  bool deterministic = false;
+  bool allow_tf32 = true;
   // These keep a log's steps on a device where the framework would take others.
   std::optional<Platform> platform;
   std::optional<Layout> compute_layout;

@@ -12,6 +12,16 @@ class Bisector {
       : subject_(std::move(subject)), runner_(runner), options_(options) {}
 
   Bisection run() {
+    try {
+      return search();
+    } catch (const DeviceError& error) {
+      return {.search = {.probes = 1},
+              .largest = {.outcome = Outcome::error, .reason = error.what()}};
+    }
+  }
+
+ private:
+  Bisection search() {
     const Trial single = runner_.trial(at(1), Depth::plan);
     if (single.outcome != Outcome::fits && single.outcome != Outcome::out_of_memory) {
       return {.search = {.probes = 1}, .largest = single};
@@ -26,7 +36,6 @@ class Bisector {
     return result_;
   }
 
- private:
   const Case& at(std::int64_t batch) {
     subject_.batch = batch;
     return subject_;
@@ -61,6 +70,9 @@ class Bisector {
     auto [entry, is_new] = runs_.try_emplace(depends_on_batch(subject_) ? batch : 1);
     if (is_new) {
       entry->second = runner_.trial(at(entry->first), Depth::run);
+      // A time-out or a crash says nothing about memory.
+      if (entry->second.outcome == Outcome::error)
+        throw DeviceError("at batch {}: {}", entry->first, entry->second.reason);
       result_.basis =
           result_.runs++ == 0 ? entry->second.basis : std::min(result_.basis, entry->second.basis);
     }

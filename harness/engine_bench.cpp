@@ -1,90 +1,101 @@
 #include "harness/engine_bench.hpp"
 
+#include <algorithm>
+
 #include "harness/ledger.hpp"
 
 namespace oomlab {
+namespace {
 
-class EngineBench::Buffer {
- public:
-  Buffer(Allocator& allocator, const Block& block) : allocator_(allocator), block_(block) {}
-  Buffer(const Buffer&) = delete;
-  Buffer& operator=(const Buffer&) = delete;
-  ~Buffer() { allocator_.release(block_); }
+bool is_norm_gradient(const Op& op) {
+  const auto* norm = std::get_if<BatchNormOp>(&op);
+  return norm != nullptr && norm->phase == BatchNormOp::Phase::backward;
+}
 
-  void* pointer() const { return reinterpret_cast<void*>(allocator_.address_of(block_)); }
-
- private:
-  Allocator& allocator_;
-  Block block_;
-};
-
-EngineBench::EngineBench(Device& device, Op op, Bytes limit)
-    : device_(device), op_(std::move(op)), allocator_(device.memory(), limit) {}
-
-std::shared_ptr<EngineBench::Buffer> EngineBench::allocate(std::string_view what, Bytes bytes) {
-  const std::optional<Block> block = allocator_.allocate(std::max<Bytes>(bytes, 1));
-  if (!block) {
-    throw OutOfMemory({{std::string(what), Role::workspace, {}, bytes},
-                       allocator_.refuser(),
-                       allocator_.in_use()});
+std::optional<std::string> first_damage(const std::list<GuardedBuffer>& buffers) {
+  for (const GuardedBuffer& buffer : buffers) {
+    if (auto damage = buffer.damage()) return damage;
   }
-  device_.memory().touch(allocator_.address_of(*block), bytes);
-  return std::make_shared<Buffer>(allocator_, *block);
+  return std::nullopt;
+}
+
+}  // namespace
+
+EngineBench::EngineBench(Device& device, Op op, const TimingRules& rules)
+    : device_(device),
+      op_(std::move(op)),
+      rules_(rules),
+      allocator_(device.memory(), device.info().usable_bytes) {}
+
+void* EngineBench::add(std::list<GuardedBuffer>& to, Slot slot, Bytes bytes) {
+  return bytes == 0 ? nullptr : to.emplace_back(device_, allocator_, name_of(slot), bytes).data();
 }
 
 void EngineBench::prepare() {
+  check_.reset();
   tensors_.clear();
   for (const Operand& operand : operands_of(op_)) {
-    buffers_[operand.slot] =
-        tensors_.emplace_back(allocate(name_of(operand.slot), operand.bytes()))->pointer();
-    if (operand.is_output) continue;
+    buffers_[operand.slot] = add(tensors_, operand.slot, operand.bytes());
     fill_on_device(device_,
                    {operand.dtype, element_count(operand.shape), tensors_.size(),
                     operand.slot == Slot::variance ? 0.5F : -1.0F, 1},
                    buffers_[operand.slot]);
   }
-  const auto* norm = std::get_if<BatchNormOp>(&op_);
-  if (norm != nullptr && norm->phase == BatchNormOp::Phase::backward)
-    run_training_pass(*norm, buffers_);
-  if (OutputCheck::is_possible(device_, op_)) check_.emplace(device_, op_, buffers_);
   is_prepared_ = true;
 }
 
-// The backward pass reads statistics and a reserve that belong to its x. Its outputs lend their
-// room.
-void EngineBench::run_training_pass(BatchNormOp op, Buffers buffers) {
+// The backward pass reads statistics that belong to its x, and the reserve of its own kind of
+// engine. Its outputs lend the forward pass their room.
+void EngineBench::run_training_pass(const Engine& backward, std::list<GuardedBuffer>& scratch,
+                                    Buffers& buffers) {
+  BatchNormOp op = std::get<BatchNormOp>(op_);
   op.phase = BatchNormOp::Phase::training;
-  const Engine engine = device_.engines(op, EngineScope::first).front();
-  const auto workspace = allocate("workspace", engine.workspace_bytes);
-  buffers_[Slot::reserve] =
-      tensors_.emplace_back(allocate("reserve", engine.reserve_bytes))->pointer();
-  buffers[Slot::reserve] = buffers_[Slot::reserve];
-  buffers[Slot::workspace] = workspace->pointer();
-  buffers[Slot::y] = buffers[Slot::dx];
-  buffers[Slot::bias] = buffers[Slot::scale];
-  buffers[Slot::mean] = buffers[Slot::dscale];
-  buffers[Slot::variance] = buffers[Slot::dbias];
-  device_.launch(op, engine, buffers);
+  const std::vector<Engine> engines = device_.engines(op, EngineScope::all);
+  const auto twin = std::ranges::find(engines, backward.name, &Engine::name);
+  const Engine& engine = twin == engines.end() ? engines.front() : *twin;
+  buffers[Slot::reserve] =
+      add(scratch, Slot::reserve, std::max(engine.reserve_bytes, backward.reserve_bytes));
+  std::list<GuardedBuffer> workspace;
+  Buffers forward = buffers;
+  forward[Slot::workspace] = add(workspace, Slot::workspace, engine.workspace_bytes);
+  forward[Slot::y] = buffers[Slot::dx];
+  forward[Slot::bias] = buffers[Slot::scale];
+  forward[Slot::mean] = buffers[Slot::dscale];
+  forward[Slot::variance] = buffers[Slot::dbias];
+  device_.launch(op, engine, forward);
   device_.synchronize();
 }
 
 EngineResult EngineBench::run(const Engine& engine, Depth depth) {
   if (!is_prepared_) prepare();
+  std::list<GuardedBuffer> scratch;
   Buffers buffers = buffers_;
-  const auto workspace = allocate("workspace", engine.workspace_bytes);
-  const auto reserve =
-      allocate("reserve", buffers[Slot::reserve] == nullptr ? engine.reserve_bytes : 0);
-  if (engine.workspace_bytes != 0) buffers[Slot::workspace] = workspace->pointer();
-  if (buffers[Slot::reserve] == nullptr) buffers[Slot::reserve] = reserve->pointer();
-  if (check_) check_->spoil_outputs();
-  const auto launch = [&] { device_.launch(op_, engine, buffers); };
-  launch();
-  device_.synchronize();
-  if (const auto mismatch = check_ ? check_->mismatch(engine) : std::nullopt) {
-    return {Outcome::wrong_result, *mismatch};
+  if (is_norm_gradient(op_)) {
+    run_training_pass(engine, scratch, buffers);
+    check_.reset();
+  } else {
+    buffers[Slot::reserve] = add(scratch, Slot::reserve, engine.reserve_bytes);
   }
-  EngineResult result{.checked = check_.has_value()};
-  if (depth == Depth::measure) result.timing = measure(device_, launch);
+  buffers[Slot::workspace] = add(scratch, Slot::workspace, engine.workspace_bytes);
+  const bool checks = depth >= Depth::check && OutputCheck::is_possible(device_, op_);
+  if (checks && !check_) check_.emplace(device_, op_, buffers_);
+  if (checks) check_->spoil_outputs();
+
+  const auto launch = [&] { device_.launch(op_, engine, buffers); };
+  device_.in_range(fmt::format("{} {}", describe(op_), engine.name), [&] {
+    launch();
+    device_.synchronize();
+  });
+  std::optional<std::string> fault = first_damage(scratch);
+  if (!fault) fault = first_damage(tensors_);
+  if (!fault && checks) fault = check_->mismatch(engine);
+  if (fault) {
+    // It may have harmed the inputs too, and the next engine must not be blamed for that.
+    is_prepared_ = false;
+    return {Outcome::wrong_result, *fault};
+  }
+  EngineResult result{.checked = checks};
+  if (depth == Depth::measure) result.timing = measure(*device_.stopwatch(), rules_, launch);
   return result;
 }
 

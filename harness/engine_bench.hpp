@@ -1,8 +1,8 @@
 #pragma once
 
-#include <memory>
-#include <optional>
+#include <list>
 
+#include "harness/guarded_buffer.hpp"
 #include "harness/output_check.hpp"
 #include "harness/trial.hpp"
 
@@ -18,24 +18,23 @@ struct EngineResult {
 // An op's tensors on a device that runs, on which one engine after another is checked and timed.
 class EngineBench {
  public:
-  // `limit` covers the tensors and each engine's workspace.
-  EngineBench(Device& device, Op op, Bytes limit);
+  EngineBench(Device& device, Op op, const TimingRules& rules);
 
   const Op& op() const { return op_; }
-  Bytes limit() const { return allocator_.limit(); }
   EngineResult try_engine(const Engine& engine, Depth depth);
 
  private:
-  class Buffer;
-  std::shared_ptr<Buffer> allocate(std::string_view what, Bytes bytes);
+  void* add(std::list<GuardedBuffer>& to, Slot slot, Bytes bytes);
   void prepare();
-  void run_training_pass(BatchNormOp op, Buffers buffers);
+  void run_training_pass(const Engine& backward, std::list<GuardedBuffer>& scratch,
+                         Buffers& buffers);
   EngineResult run(const Engine& engine, Depth depth);
 
   Device& device_;
   Op op_;
+  TimingRules rules_;
   PlainAllocator allocator_;
-  std::vector<std::shared_ptr<Buffer>> tensors_;
+  std::list<GuardedBuffer> tensors_;
   Buffers buffers_;
   std::optional<OutputCheck> check_;
   bool is_prepared_ = false;

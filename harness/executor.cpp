@@ -1,6 +1,7 @@
 #include "harness/executor.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "harness/output_check.hpp"
 
@@ -71,10 +72,10 @@ void Executor::mark_layer_op(const Op& op) {
 void Executor::launch(const Op& op, const Engine& engine, const Bindings& bindings) {
   if (depth_ < Depth::plan) return;
   const std::optional<Timing> timing = runs() ? execute(op, engine, bindings) : std::nullopt;
-  trial_.launches.push_back({layer_->name, describe(op), engine, timing});
+  trial_.launches.push_back(
+      {layer_->name, describe(op), engine, flop_count(op), traffic_of(op), timing});
   trial_.workspace_bytes = std::max(trial_.workspace_bytes, engine.workspace_bytes);
-  trial_.flops += flop_count(op);
-  trial_.traffic_bytes = checked_add(trial_.traffic_bytes, traffic_of(op));
+
   if (timing) trial_.timing = trial_.timing.value_or(Timing{}) += *timing;
 }
 
@@ -85,18 +86,32 @@ std::optional<Timing> Executor::execute(const Op& op, const Engine& engine,
   if (depth_ >= Depth::check && OutputCheck::is_possible(*device_, op)) {
     check.emplace(*device_, op, buffers).spoil_outputs();
   }
-  launch_aside(op, engine, bindings);
+  device_->in_range(fmt::format("{} {} {}", layer_->name, describe(op), engine.name),
+                    [&] { launch_aside(op, engine, bindings); });
+  note_process_memory();
   trial_.checked = trial_.checked && check;
   if (const auto mismatch = check ? check->mismatch(engine) : std::nullopt) {
     throw WrongResult("{} of {} on {}: {}", describe(op), layer_->name, engine.name, *mismatch);
   }
   if (depth_ < Depth::measure) return std::nullopt;
-  const Timing timing = measure(*device_, [&] { device_->launch(op, engine, buffers); });
+  const Timing timing =
+      measure(*device_->stopwatch(), rules_, [&] { device_->launch(op, engine, buffers); });
   for (const auto& [slot, tensor] : bindings) {
     // Repeating an op in place may have driven its values out of range.
     if (slot == Slot::y && tensor->pointer == buffers[Slot::x]) fill(tensor, -1, 1);
   }
   return timing;
+}
+
+void Executor::note_process_memory() {
+  const Bytes held = device_->process_bytes();
+  if (held < trial_.process_bytes) return;
+  // On the CPU only what has been handed out is resident.
+  const Allocator& allocator = ledger_.allocator();
+  const bool on_cpu = device_->info().kind == DeviceKind::cpu;
+  trial_.process_bytes = held;
+  trial_.overhead_bytes = saturating_subtract(
+      held, on_cpu ? std::min(trial_.peak_bytes, allocator.reserved()) : allocator.reserved());
 }
 
 void Executor::launch_aside(const Op& op, const Engine& engine, const Bindings& bindings) {
@@ -109,7 +124,14 @@ void Executor::launch_aside(const Op& op, const Engine& engine, const Bindings& 
 double Executor::time_aside(const Op& op, const Engine& engine, const Bindings& bindings) {
   launch_aside(op, engine, bindings);
   const Buffers buffers = buffers_of(bindings);
-  return device_->time_ms([&] { device_->launch(op, engine, buffers); });
+  const std::unique_ptr<Stopwatch> stopwatch = device_->stopwatch();
+  // The best of a few, unless one run is already long enough to tell.
+  constexpr double long_enough_ms = 5;
+  double best = INFINITY;
+  for (int run = 0; run < 5 && (run == 0 || best < long_enough_ms); ++run) {
+    best = std::min(best, stopwatch->cold([&] { device_->launch(op, engine, buffers); }).ms);
+  }
+  return best;
 }
 
 }  // namespace oomlab

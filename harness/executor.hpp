@@ -28,8 +28,14 @@ class WrongResult : public Error {
 class Executor {
  public:
   // `device` may be null at Depth::tensors. Steps go into `outline` if there is one.
-  Executor(Ledger& ledger, Device* device, Depth depth, Trial& trial, Outline* outline)
-      : ledger_(ledger), device_(device), depth_(depth), trial_(trial), outline_(outline) {}
+  Executor(Ledger& ledger, Device* device, Depth depth, const TimingRules& rules, Trial& trial,
+           Outline* outline)
+      : ledger_(ledger),
+        device_(device),
+        depth_(depth),
+        rules_(rules),
+        trial_(trial),
+        outline_(outline) {}
 
   Depth depth() const { return depth_; }
   bool runs() const { return depth_ >= Depth::run; }
@@ -65,9 +71,12 @@ class Executor {
   Tensor place_or_fail(const Request& request, DType dtype);
   std::optional<Timing> execute(const Op& op, const Engine& engine, const Bindings& bindings);
 
+  void note_process_memory();
+
   Ledger& ledger_;
   Device* device_;
   Depth depth_;
+  TimingRules rules_;
   Trial& trial_;
   Outline* outline_;
   const PlacedLayer* layer_ = nullptr;

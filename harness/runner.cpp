@@ -4,7 +4,12 @@ namespace oomlab {
 
 Trial LocalRunner::trial(const Case& subject, Depth depth) {
   bench_.reset();
-  return run_trial(subject, *device_, depth);
+  return run_trial(subject, *device_, depth, rules_);
+}
+
+Ceilings LocalRunner::ceilings(DType dtype) {
+  bench_.reset();
+  return measure_ceilings(*device_, dtype);
 }
 
 EngineList LocalRunner::engines(const Op& op, EngineScope scope) {
@@ -15,10 +20,10 @@ EngineList LocalRunner::engines(const Op& op, EngineScope scope) {
   }
 }
 
-EngineResult LocalRunner::try_engine(const Op& op, const Engine& engine, Bytes limit, Depth depth) {
-  if (!bench_ || bench_->op() != op || bench_->limit() != limit) {
+EngineResult LocalRunner::try_engine(const Op& op, const Engine& engine, Depth depth) {
+  if (!bench_ || bench_->op() != op) {
     bench_.reset();
-    bench_ = std::make_unique<EngineBench>(*device_, op, limit);
+    bench_ = std::make_unique<EngineBench>(*device_, op, rules_);
   }
   return bench_->try_engine(engine, depth);
 }

@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "harness/engine_bench.hpp"
+#include "harness/timing/ceilings.hpp"
 #include "harness/trial.hpp"
 
 namespace oomlab {
@@ -22,20 +23,24 @@ class Runner {
   virtual Trial trial(const Case& subject, Depth depth) = 0;
   virtual EngineList engines(const Op& op, EngineScope scope) = 0;
   // On a device that runs.
-  virtual EngineResult try_engine(const Op& op, const Engine& engine, Bytes limit, Depth depth) = 0;
+  virtual EngineResult try_engine(const Op& op, const Engine& engine, Depth depth) = 0;
+  virtual Ceilings ceilings(DType dtype) = 0;
 };
 
 class LocalRunner final : public Runner {
  public:
-  explicit LocalRunner(std::unique_ptr<Device> device) : device_(std::move(device)) {}
+  explicit LocalRunner(std::unique_ptr<Device> device, const TimingRules& rules = {})
+      : device_(std::move(device)), rules_(rules) {}
 
   const DeviceInfo& info() override { return device_->info(); }
   Trial trial(const Case& subject, Depth depth) override;
   EngineList engines(const Op& op, EngineScope scope) override;
-  EngineResult try_engine(const Op& op, const Engine& engine, Bytes limit, Depth depth) override;
+  EngineResult try_engine(const Op& op, const Engine& engine, Depth depth) override;
+  Ceilings ceilings(DType dtype) override;
 
  private:
   std::unique_ptr<Device> device_;
+  TimingRules rules_;
   std::unique_ptr<EngineBench> bench_;  // kept from one engine to the next
 };
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "harness/cases/axes.hpp"
+#include "harness/survey.hpp"
 
 namespace oomlab {
 namespace {
@@ -122,6 +123,67 @@ void check_recovery(Runner& runner, const SelfCheckSink& sink) {
   const bool passed = refused.outcome == Outcome::out_of_memory && after.checked;
   sink({"recovery", "out of memory, then a correct run", passed ? Verdict::passed : Verdict::failed,
         after.checked ? refused.reason : after.reason});
+}
+
+void check_engines(Runner& runner, const SelfCheckSink& sink) {
+  const Axes axes{.dtypes = {DType::f32, DType::f16}, .layouts = {Layout::nchw, Layout::nhwc}};
+  for (const Case& subject : {training(2, {8, 9, 11}, conv_layer(8, {3})),
+                              training(4, {8, 6, 8}, {.kind = LayerKind::batch_norm})}) {
+    for (const Case& point : expand(subject, axes)) {
+      for (const OpSurvey& survey : survey_engines(point, runner, {.depth = Depth::check})) {
+        SelfCheck check{"engines",
+                        fmt::format("{} of {}", describe(survey.op), name_of_point(point)),
+                        Verdict::skipped, survey.rows[0].result.reason};
+        std::string faults;
+        for (const auto& [engine, result, is_pareto] : survey.rows) {
+          if (result.checked) check.verdict = Verdict::passed;
+          if (engine &&
+              (result.outcome == Outcome::wrong_result || result.outcome == Outcome::error)) {
+            faults += fmt::format("{}: {}; ", engine->name, result.reason);
+          }
+        }
+        if (!faults.empty()) check = {check.group, check.name, Verdict::failed, faults};
+        sink(std::move(check));
+      }
+    }
+  }
+}
+
+void check_legacy_sizes(Runner& live, const SelfCheckSink& sink) {
+  struct Reported {
+    Shape input;
+    std::int64_t filters;
+    std::map<std::string, Bytes> bytes;
+  };
+  // As NVIDIA's mnistCUDNN sample printed them on three cards of capability 8.6, with cuDNN 9.1
+  // to 9.10.
+  const std::vector<Reported> reported{
+      {{1, 1, 28, 28},
+       20,
+       {{"FFT", 184'784}, {"FFT_TILING", 178'432}, {"WINOGRAD_NONFUSED", 2'057'744}}},
+      {{1, 20, 12, 12},
+       50,
+       {{"FFT", 2'450'080}, {"FFT_TILING", 4'656'640}, {"WINOGRAD_NONFUSED", 1'433'120}}}};
+  for (const auto& [input, filters, sizes] : reported) {
+    for (const DType dtype : {DType::f32, DType::f16}) {
+      const EngineList list = live.engines(
+          place_layer({.filters = filters, .kernel = {5}}, {input}, dtype).op, EngineScope::legacy);
+      for (const auto& [name, bytes] : sizes) {
+        SelfCheck check{"legacy",
+                        fmt::format("{} on {} {}", name, format_shape(input), name_of(dtype))};
+        const auto engine = std::ranges::find(list.engines, name, &Engine::name);
+        if (engine == list.engines.end()) {
+          check.verdict = list.engines.empty() ? Verdict::failed : Verdict::skipped;
+          check.detail = list.engines.empty() ? list.reason : "this cuDNN does not list " + name;
+        } else if (engine->workspace_bytes != bytes) {
+          check.verdict = Verdict::failed;
+          check.detail =
+              fmt::format("{} bytes, where other cards gave {}", engine->workspace_bytes, bytes);
+        }
+        sink(std::move(check));
+      }
+    }
+  }
 }
 
 void check_plan(Runner& live, Runner& planned, const SelfCheckSink& sink) {

@@ -24,6 +24,12 @@ void check_ops(Runner& runner, bool large, const SelfCheckSink& sink);
 // A request that the device itself refuses, then a run that must work.
 void check_recovery(Runner& runner, const SelfCheckSink& sink);
 
+// Every engine of a small convolution and batch norm against the reference, between guard zones.
+void check_engines(Runner& runner, const SelfCheckSink& sink);
+
+// The classic algorithms' workspaces against sizes that cards have reported.
+void check_legacy_sizes(Runner& live, const SelfCheckSink& sink);
+
 // The workspace of each engine that both devices list.
 void check_plan(Runner& live, Runner& planned, const SelfCheckSink& sink);
 

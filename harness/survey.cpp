@@ -1,8 +1,26 @@
 #include "harness/survey.hpp"
 
+#include <algorithm>
+#include <cmath>
+
 #include "harness/frameworks/engine_choice.hpp"
 
 namespace oomlab {
+namespace {
+
+EngineList filtered_engines(const Case& subject, Runner& runner, const Op& op, EngineScope scope) {
+  EngineList list = runner.engines(op, scope);
+  const EngineRules rules = rules_of(subject);
+  std::erase_if(list.engines, [&](const Engine& engine) {
+    return !rules.allows(op, engine) || (rules.policy.kind == EnginePolicy::Kind::named &&
+                                         !names_engine(rules.policy.name, engine));
+  });
+  if (list.engines.empty() && list.outcome == Outcome::fits)
+    return {{}, Outcome::unsupported, "no engine passes the filters"};
+  return list;
+}
+
+}  // namespace
 
 Pass pass_of(const Op& op) {
   if (const auto* conv = std::get_if<ConvOp>(&op)) return conv->pass;
@@ -12,39 +30,52 @@ Pass pass_of(const Op& op) {
                                                                         : Pass::forward;
 }
 
+void mark_pareto_front(std::vector<SurveyRow>& rows) {
+  std::vector<SurveyRow*> timed;
+  for (SurveyRow& row : rows) {
+    if (row.result.timing) timed.push_back(&row);
+  }
+  std::ranges::stable_sort(timed, {}, [](const SurveyRow* row) {
+    return std::pair(row->engine->workspace_bytes, row->result.timing->median_ms);
+  });
+  double fastest = INFINITY;
+  for (SurveyRow* row : timed) {
+    row->is_pareto = row->result.timing->median_ms < fastest;
+    fastest = std::min(fastest, row->result.timing->median_ms);
+  }
+}
+
 std::vector<OpSurvey> survey_engines(const Case& subject, Runner& runner,
-                                     const SurveyProgress& progress) {
+                                     const SurveyOptions& options) {
   const DeviceInfo& device = runner.info();
-  const bool runs = device.kind != DeviceKind::planned;
+  const bool runs = device.kind != DeviceKind::planned && options.depth >= Depth::run;
   const Bytes room =
       saturating_subtract(subject.memory.limit.value_or(device.usable_bytes), subject.memory.held);
-  const bool is_named = subject.engine && subject.engine->kind == EnginePolicy::Kind::named;
   std::vector<OpSurvey> surveys;
   for (const auto& [layer, op] : outline_of(subject, device).ops) {
     OpSurvey& survey =
         surveys.emplace_back(OpSurvey{layer, op, runs ? Basis::measured : Basis::planned});
-    EngineList list = runner.engines(op, EngineScope::all);
-    std::erase_if(list.engines, [&](const Engine& engine) {
-      return engine.workspace_bytes > subject.workspace_limit.value_or(max_bytes) ||
-             (is_named && !names_engine(subject.engine->name, engine));
-    });
-    if (list.outcome != Outcome::fits) {
-      survey.rows.push_back({std::nullopt, {list.outcome, list.reason}});
-    } else if (list.engines.empty()) {
-      survey.rows.push_back({std::nullopt, {Outcome::unsupported, "no engine passes the filters"}});
-    }
+    const EngineList list = filtered_engines(subject, runner, op, options.scope);
+    if (list.engines.empty()) survey.rows.push_back({std::nullopt, {list.outcome, list.reason}});
     for (const Engine& engine : list.engines) {
-      progress(survey.rows.size(), list.engines.size());
+      if (runs && options.progress) options.progress(survey.rows.size(), list.engines.size());
       const Bytes needed = traffic_of(op) + engine.workspace_bytes + engine.reserve_bytes;
+      // Unoptimised code can be a thousand times slower, and nobody would choose it.
+      constexpr double most_reference_flops = 2e8;
+      const bool is_too_slow = engine.has(EngineNote::reference_code) && list.engines.size() > 1 &&
+                               flop_count(op) > most_reference_flops;
       EngineResult result;
       if (needed > room) {
-        result = {Outcome::out_of_memory, fmt::format("needs {} with its tensors, of {}",
-                                                      format_size(needed), format_size(room))};
+        result = {Outcome::out_of_memory,
+                  fmt::format("it does not fit beside its tensors in {}", format_size(room))};
+      } else if (runs && is_too_slow) {
+        result.reason = "unoptimised, so it is run at this size only if --engine names it";
       } else if (runs) {
-        result = runner.try_engine(op, engine, device.usable_bytes, Depth::measure);
+        result = runner.try_engine(op, engine, options.depth);
       }
       survey.rows.push_back({engine, result});
     }
+    mark_pareto_front(survey.rows);
   }
   return surveys;
 }

@@ -10,6 +10,7 @@ namespace oomlab {
 struct SurveyRow {
   std::optional<Engine> engine;
   EngineResult result;
+  bool is_pareto = false;  // timed, and no other engine is both smaller and faster
 };
 
 struct OpSurvey {
@@ -19,12 +20,19 @@ struct OpSurvey {
   std::vector<SurveyRow> rows;
 };
 
-// Told how many engines of an op are done, and how many it has.
-using SurveyProgress = std::function<void(std::size_t done, std::size_t total)>;
+struct SurveyOptions {
+  EngineScope scope = EngineScope::all;
+  Depth depth = Depth::measure;
+  // Told how many engines of an op are done, and how many it has.
+  std::function<void(std::size_t done, std::size_t total)> progress;
+};
 
-// The engines of each op of the case's step, checked and timed if the device runs.
+// The engines of each op of the case's step that pass its filters, checked and timed if the device
+// runs.
 std::vector<OpSurvey> survey_engines(const Case& subject, Runner& runner,
-                                     const SurveyProgress& progress);
+                                     const SurveyOptions& options);
+
+void mark_pareto_front(std::vector<SurveyRow>& rows);
 
 Pass pass_of(const Op& op);
 

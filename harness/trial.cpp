@@ -21,7 +21,7 @@ Bytes counted_capacity(const Case& subject, const DeviceInfo& device) {
 }
 
 Trial perform(const Case& subject, const DeviceInfo& info, Device* device, Depth depth,
-              Outline* outline = nullptr) {
+              const TimingRules& rules = {}, Outline* outline = nullptr) {
   const bool runs = depth >= Depth::run;
   Trial trial{.basis = runs ? Basis::measured : Basis::planned,
               .limit_bytes = subject.memory.limit.value_or(info.usable_bytes),
@@ -36,8 +36,10 @@ Trial perform(const Case& subject, const DeviceInfo& info, Device* device, Depth
   try {
     const Platform platform = platform_of(subject, info);
     Ledger ledger(subject, platform, runs ? device->memory() : counted, trial.limit_bytes, trial);
-    Executor executor(ledger, device, depth, trial, outline);
-    take_step(subject, {info, platform}, executor);
+    Executor executor(ledger, device, depth, rules, trial, outline);
+    const auto step = [&] { take_step(subject, {info, platform}, executor); };
+    runs ? device->in_range(fmt::format("{}, batch {}", subject.name, subject.batch), step)
+         : step();
   } catch (const OutOfMemory& error) {
     end_with(Outcome::out_of_memory, error);
     trial.failed = error.failure;
@@ -54,7 +56,7 @@ Trial perform(const Case& subject, const DeviceInfo& info, Device* device, Depth
 
 }  // namespace
 
-Trial run_trial(const Case& subject, Device& device, Depth depth) {
+Trial run_trial(const Case& subject, Device& device, Depth depth, const TimingRules& rules) {
   const DeviceInfo& info = device.info();
   if (info.kind == DeviceKind::planned) {
     if (subject.engine && subject.engine->kind == EnginePolicy::Kind::fastest) {
@@ -68,7 +70,7 @@ Trial run_trial(const Case& subject, Device& device, Depth depth) {
     Trial planned = perform(subject, info, &device, Depth::plan);
     if (planned.reserved_bytes > info.usable_bytes) return planned;
   }
-  return perform(subject, info, &device, depth);
+  return perform(subject, info, &device, depth, rules);
 }
 
 Trial count_tensors(const Case& subject, const DeviceInfo& device) {
@@ -81,7 +83,7 @@ Outline outline_of(const Case& subject, const DeviceInfo& device) {
   DeviceInfo boundless = device;
   boundless.usable_bytes = max_bytes;
   Outline outline;
-  const Trial trial = perform(endless, boundless, nullptr, Depth::tensors, &outline);
+  const Trial trial = perform(endless, boundless, nullptr, Depth::tensors, {}, &outline);
   if (!trial.fits()) throw InputError("the case's size overflows: the most is 2^62 bytes");
   outline.peak_bytes = trial.peak_bytes;
   outline.tensor_bytes = trial.tensor_bytes;

@@ -66,6 +66,8 @@ struct Launch {
   std::string layer;
   std::string op;
   Engine engine;
+  double flops = 0;
+  Bytes traffic_bytes = 0;
   std::optional<Timing> timing;
 };
 
@@ -82,18 +84,19 @@ struct Trial {
   Bytes activation_bytes = 0;
   Bytes workspace_bytes = 0;  // the largest that a launch used
   BytesByRole peak_by_role{};
+  // The most that the process held after a launch, by the driver's account or as resident memory,
+  // and how much of that lay outside the allocator.
+  std::optional<Bytes> process_bytes, overhead_bytes;
 
   std::vector<Launch> launches;
   bool checked = false;  // every launch agreed with the reference
   std::optional<Timing> timing;
-  double flops = 0;
-  Bytes traffic_bytes = 0;
 
   bool fits() const { return outcome == Outcome::fits; }
 };
 
 // Errors of the device itself are thrown, since it may not be usable afterwards.
-Trial run_trial(const Case& subject, Device& device, Depth depth);
+Trial run_trial(const Case& subject, Device& device, Depth depth, const TimingRules& rules = {});
 
 // A trial of Depth::tensors, for which no device need be open.
 Trial count_tensors(const Case& subject, const DeviceInfo& device);

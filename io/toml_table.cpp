@@ -112,6 +112,17 @@ std::vector<std::string> TomlTable::texts(std::string_view key) const {
   return values;
 }
 
+std::vector<std::string> TomlTable::words(std::string_view key) const {
+  std::vector<std::string> values;
+  for (const toml::node* item : node_->items(key)) {
+    if (!item->is_string() && !item->is_integer())
+      wrong_type(key, "text, a whole number or a list of them");
+    values.push_back(item->is_string() ? item->as_string()->get()
+                                       : std::to_string(item->as_integer()->get()));
+  }
+  return values;
+}
+
 std::optional<TomlTable> TomlTable::table(std::string_view key) const {
   if (!has(key)) return std::nullopt;
   if (!node_->get(key)->is_table()) wrong_type(key, "a table");

@@ -34,6 +34,8 @@ class TomlTable {
   // One value stands for a list of one.
   std::optional<std::vector<std::int64_t>> integers(std::string_view key) const;
   std::vector<std::string> texts(std::string_view key) const;
+  // The same, but whole numbers are taken too.
+  std::vector<std::string> words(std::string_view key) const;
   std::optional<TomlTable> table(std::string_view key) const;
   std::vector<TomlTable> tables(std::string_view key) const;
 

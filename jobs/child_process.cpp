@@ -46,6 +46,14 @@ std::optional<std::string> Channel::receive(Deadline deadline) {
   return line;
 }
 
+void Channel::hang_up(Deadline deadline) noexcept {
+  ::shutdown(socket_.get(), SHUT_WR);
+  const auto left =
+      std::chrono::ceil<std::chrono::milliseconds>(deadline - std::chrono::steady_clock::now());
+  pollfd waiting{socket_.get(), POLLIN, 0};
+  ::poll(&waiting, 1, static_cast<int>(left.count()));
+}
+
 ChildProcess::ChildProcess(const std::vector<std::string>& arguments) {
   const auto check = [](int cause) {
     if (cause != 0) throw DeviceError("cannot start a worker process: {}", std::strerror(cause));

@@ -23,6 +23,9 @@ class Channel {
   // Nullopt if the other side has gone, or at the deadline.
   std::optional<std::string> receive(Deadline deadline = Deadline::max());
 
+  // Says that nothing more will be sent, and waits until the other side has gone.
+  void hang_up(Deadline deadline) noexcept;
+
  private:
   Descriptor socket_;
   std::string received_;

@@ -1,6 +1,7 @@
 #include "jobs/devices.hpp"
 
 #include <algorithm>
+#include <filesystem>
 
 namespace oomlab {
 namespace {

@@ -46,13 +46,17 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(FillOp, dtype, count, seed, low, high)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DeviceInfo, id, name, kind, compute_capability, total_bytes,
                                    usable_bytes, caveat, facts)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Engine, name, workspace_bytes, reserve_bytes, rank, notes)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Timing, median_ms, samples)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Timing, median_ms, q1_ms, q3_ms, noise, samples, throttled,
+                                   clock_mhz, stopped, flushed, hot_ms)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TimingRules, max_noise, max_seconds, min_seconds, min_samples)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Ceilings, bytes_per_s, flops_per_s, tensor_flops_per_s)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Request, tensor, role, shape, bytes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Failure, request, refused_by, in_use_bytes)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Launch, layer, op, engine, timing)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Launch, layer, op, engine, flops, traffic_bytes, timing)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Trial, outcome, reason, basis, failed, limit_bytes, peak_bytes,
                                    reserved_bytes, tensor_bytes, activation_bytes, workspace_bytes,
-                                   peak_by_role, launches, checked, timing, flops, traffic_bytes)
+                                   peak_by_role, launches, checked, timing, process_bytes,
+                                   overhead_bytes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(EngineList, engines, outcome, reason)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(EngineResult, outcome, reason, checked, timing)
 

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <chrono>
-#include <filesystem>
 
 #include "harness/runner.hpp"
 #include "kernels/modules.hpp"
@@ -10,8 +9,8 @@ namespace oomlab {
 
 struct WorkerOptions {
   LiveOptions live;
+  TimingRules timing;
   std::chrono::duration<double> time_limit{300};  // for one trial or one engine
-  std::filesystem::path program;                  // this one, if empty
 };
 
 // Runs "cpu" or "cuda:N" in another process. A sticky CUDA error, a crash or a time-out there

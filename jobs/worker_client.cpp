@@ -10,8 +10,13 @@ class WorkerRunner final : public Runner {
  public:
   WorkerRunner(std::string device, WorkerOptions options)
       : device_(std::move(device)), options_(std::move(options)) {
-    if (options_.program.empty()) options_.program = own_executable();
     info_ = start();
+  }
+
+  // A profiler writes its data only if the worker ends in good order.
+  ~WorkerRunner() override {
+    if (child_)
+      child_->channel().hang_up(std::chrono::steady_clock::now() + std::chrono::seconds(30));
   }
 
   const DeviceInfo& info() override { return info_; }
@@ -26,22 +31,38 @@ class WorkerRunner final : public Runner {
     return ask<EngineList>({{"call", "engines"}, {"op", op}, {"scope", scope}});
   }
 
-  EngineResult try_engine(const Op& op, const Engine& engine, Bytes limit, Depth depth) override {
+  EngineResult try_engine(const Op& op, const Engine& engine, Depth depth) override {
     return ask<EngineResult>({{"call", "try_engine"},
                               {"op", op},
                               {"engine", engine},
-                              {"limit", limit},
+
                               {"depth", depth}});
   }
 
+  Ceilings ceilings(DType dtype) override {
+    try {
+      return call({{"call", "ceilings"}, {"dtype", dtype}}).get<Ceilings>();
+    } catch (const DeviceError&) {
+      return {};  // Rows then have no share of the ceiling, and meet the fault themselves.
+    }
+  }
+
  private:
+  Wire call(const Wire& request) {
+    if (!child_) start();
+    return exchange(request, options_.time_limit);
+  }
+
   DeviceInfo start() {
     // Loading cuDNN from a network disk can take longer than a short trial may.
     constexpr std::chrono::duration<double> time_to_open{120};
-    child_.emplace(std::vector<std::string>{options_.program.string(), "worker"});
+    child_.emplace(std::vector<std::string>{own_executable().string(), "worker"});
     // A successor's card may still list the worker that has just gone; it was checked before.
     const bool force = options_.live.force || !info_.id.empty();
-    return exchange({{"device", device_}, {"force", force}, {"reserve", options_.live.reserve}},
+    return exchange({{"device", device_},
+                     {"force", force},
+                     {"reserve", options_.live.reserve},
+                     {"timing", options_.timing}},
                     std::max(time_to_open, options_.time_limit))
         .get<DeviceInfo>();
   }
@@ -73,8 +94,7 @@ class WorkerRunner final : public Runner {
   template <typename Result>
   Result ask(const Wire& request) {
     try {
-      if (!child_) start();
-      return exchange(request, options_.time_limit).get<Result>();
+      return call(request).get<Result>();
     } catch (const DeviceError& error) {
       return {.outcome = Outcome::error, .reason = error.what()};
     }

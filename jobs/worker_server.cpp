@@ -1,6 +1,7 @@
 #include <csignal>
 
 #include <sys/prctl.h>
+#include <unistd.h>
 
 #include "harness/cases/case_file.hpp"
 #include "jobs/child_process.hpp"
@@ -19,14 +20,15 @@ std::unique_ptr<Device> open_in_worker(const Wire& request) {
 }
 
 Wire answer(const Wire& request, std::optional<LocalRunner>& runner) {
-  if (!runner) return runner.emplace(open_in_worker(request)).info();
+  if (!runner)
+    return runner.emplace(open_in_worker(request), request["timing"].get<TimingRules>()).info();
+  if (request["call"] == "ceilings") return runner->ceilings(request["dtype"]);
   if (request["call"] == "trial") {
     return runner->trial(parse_case(request["case"].get<std::string>(), "case"), request["depth"]);
   }
   const Op op = request["op"].get<Op>();
   if (request["call"] == "engines") return runner->engines(op, request["scope"]);
-  return runner->try_engine(op, request["engine"].get<Engine>(), request["limit"],
-                            request["depth"]);
+  return runner->try_engine(op, request["engine"].get<Engine>(), request["depth"]);
 }
 
 }  // namespace
@@ -34,7 +36,8 @@ Wire answer(const Wire& request, std::optional<LocalRunner>& runner) {
 int serve_as_worker() {
   // A worker must not keep a card full after its parent has been killed.
   ::prctl(PR_SET_PDEATHSIG, SIGKILL);
-  Channel channel{Descriptor(ChildProcess::channel_descriptor)};
+  // The original stays open to the very end, so that the parent sees it close only then.
+  Channel channel{Descriptor(::dup(ChildProcess::channel_descriptor))};
   std::optional<LocalRunner> runner;
   while (const std::optional<std::string> line = channel.receive()) {
     Wire reply;

@@ -34,6 +34,12 @@ std::string number_at(const Json& object, const char* key) {
   return fmt::format("{:.{}f}", value, decimals);
 }
 
+std::string percent_at(const Json& object, const char* key) {
+  if (!has(object, key)) return {};
+  const double percent = 100 * object[key].get<double>();
+  return fmt::format("{:.{}f}%", percent, percent < 9.95 ? 1 : 0);
+}
+
 std::vector<std::string> texts_at(const Json& object, const char* key) {
   return has(object, key) ? object[key].get<std::vector<std::string>>()
                           : std::vector<std::string>{};

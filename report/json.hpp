@@ -35,6 +35,8 @@ std::string size_at(const Json& object, const char* key);
 std::string count_at(const Json& object, const char* key);
 // With about three significant digits.
 std::string number_at(const Json& object, const char* key);
+// A fraction as "12.3%".
+std::string percent_at(const Json& object, const char* key);
 std::vector<std::string> texts_at(const Json& object, const char* key);
 
 // The rows that agree in `keys`, in order of first appearance.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <string>
 #include <utility>
 #include <variant>
@@ -30,6 +31,10 @@ struct List {
   std::string title;
   std::vector<std::string> items;
   bool is_numbered = false;
+
+  void add_once(const std::string& item) {
+    if (std::ranges::find(items, item) == items.end()) items.push_back(item);
+  }
 };
 
 // A column with no text in any row is left out.

@@ -30,6 +30,8 @@ std::string render(const Json& document, Format format, std::size_t width) {
   switch (format) {
     case Format::json:
       return document.dump(2, ' ', true, Json::error_handler_t::replace) + "\n";
+    case Format::gbench:
+      return render(as_google_benchmark(document), Format::json);
     case Format::csv:
       return rows_as_csv(rows_of(document));
     case Format::markdown:

@@ -18,6 +18,21 @@ void vary(std::vector<Case>& points, const std::vector<Value>& values, Member Ca
 
 }  // namespace
 
+Axes with_defaults(Axes axes, const Axes& defaults) {
+  const auto fill = [&](auto... members) {
+    ((axes.*members = (axes.*members).empty() ? defaults.*members : axes.*members), ...);
+  };
+  fill(&Axes::dtypes, &Axes::layouts, &Axes::passes, &Axes::engines, &Axes::workspace_limits,
+       &Axes::batches);
+  return axes;
+}
+
+std::vector<Bytes> parse_size_list(std::string_view list) {
+  std::vector<Bytes> sizes;
+  for (const std::string& size : split(list, ',')) sizes.push_back(parse_size(size));
+  return sizes;
+}
+
 std::vector<Case> expand(const Case& subject, const Axes& axes) {
   std::vector<Case> points{subject};
   vary(points, axes.dtypes, &Case::dtype);

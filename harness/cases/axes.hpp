@@ -16,6 +16,11 @@ struct Axes {
 
 inline constexpr std::size_t max_points = 100'000;
 
+// `axes`, with those of `defaults` where it has none.
+Axes with_defaults(Axes axes, const Axes& defaults);
+
+std::vector<Bytes> parse_size_list(std::string_view list);
+
 // Every combination, with the batch changing fastest. Throws InputError if one is impossible.
 std::vector<Case> expand(const Case& subject, const Axes& axes);
 

@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "core/case.hpp"
+#include "io/toml_table.hpp"
 
 namespace oomlab {
 
@@ -13,6 +14,8 @@ inline constexpr Bytes max_case_file_bytes = 64_MiB;
 
 // Throws InputError with `path` and the line.
 Case parse_case(std::string_view text, const std::string& path);
+
+Case read_case(const TomlTable& file, const std::string& default_name);
 
 // parse_case gives the same case back.
 std::string case_text(const Case& subject);

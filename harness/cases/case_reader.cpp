@@ -8,6 +8,11 @@
 namespace oomlab {
 namespace {
 
+constexpr std::string_view case_keys =
+    "schema name framework mode pass optimizer batch dtype layout input layer engine "
+    "workspace_limit "
+    "deterministic allow_tf32 platform compute_layout memory expect assumed";
+
 Shape read_input(const TomlTable& table) {
   table.allow_only("channels depth height width features shape");
   const std::optional<Shape> shape = table.integers("shape");
@@ -153,13 +158,9 @@ void check_shapes(const Case& subject, const TomlTable& file) {
 
 }  // namespace
 
-Case parse_case(std::string_view text, const std::string& path) {
-  const TomlTable file = TomlTable::parse(text, path);
-  file.allow_only(
-      "schema name framework mode pass optimizer batch dtype layout input layer engine "
-      "workspace_limit platform compute_layout memory expect assumed");
-  file.require_schema(case_schema);
-  Case subject{.name = file.text("name").value_or(std::filesystem::path(path).stem().string()),
+Case read_case(const TomlTable& file, const std::string& default_name) {
+  file.allow_only(case_keys);
+  Case subject{.name = file.text("name").value_or(default_name),
                .framework = file.choice<FrameworkKind>("framework").value_or(FrameworkKind::none),
                .mode = file.choice<Mode>("mode").value_or(Mode::infer),
                .pass = file.choice<Pass>("pass"),
@@ -168,6 +169,8 @@ Case parse_case(std::string_view text, const std::string& path) {
                .dtype = file.choice<DType>("dtype").value_or(DType::f32),
                .layout = file.choice<Layout>("layout").value_or(Layout::nchw),
                .workspace_limit = file.size("workspace_limit"),
+               .deterministic = file.flag("deterministic").value_or(false),
+               .allow_tf32 = file.flag("allow_tf32").value_or(true),
                .platform = file.choice<Platform>("platform"),
                .compute_layout = file.choice<Layout>("compute_layout"),
                .assumed = file.texts("assumed")};
@@ -180,6 +183,13 @@ Case parse_case(std::string_view text, const std::string& path) {
   for (const TomlTable& layer : file.tables("layer")) subject.layers.push_back(read_layer(layer));
   check_shapes(subject, file);
   return subject;
+}
+
+Case parse_case(std::string_view text, const std::string& path) {
+  const TomlTable file = TomlTable::parse(text, path);
+  file.allow_only(case_keys);
+  file.require_schema(case_schema);
+  return read_case(file, std::filesystem::path(path).stem().string());
 }
 
 std::optional<Case> builtin_case(std::string_view name) {

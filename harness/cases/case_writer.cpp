@@ -22,6 +22,8 @@ class CaseWriter {
     if (!subject.input.empty()) input(subject.input);
     if (subject.engine) key("engine", subject.engine->text());
     key("workspace_limit", subject.workspace_limit);
+    if (subject.deterministic) key("deterministic", true);
+    if (!subject.allow_tf32) key("allow_tf32", false);
     key("platform", subject.platform);
     key("compute_layout", subject.compute_layout);
     if (!subject.assumed.empty()) {

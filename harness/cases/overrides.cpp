@@ -53,6 +53,8 @@ void apply(const CaseOverrides& overrides, Case& subject) {
     subject.mode = *overrides.mode;
     subject.pass.reset();
   }
+  subject.deterministic = subject.deterministic || overrides.deterministic;
+  subject.allow_tf32 = subject.allow_tf32 && !overrides.no_tf32;
   subject.optimizer = overrides.optimizer.value_or(subject.optimizer);
   if (!overrides.limit && !overrides.held) return;
   MemoryConditions& memory = subject.memory;

@@ -22,6 +22,8 @@ struct CaseOverrides {
   std::optional<Mode> mode;
   std::optional<Optimizer> optimizer;
   std::optional<Bytes> limit, held;
+  bool deterministic = false;
+  bool no_tf32 = false;
 };
 
 // How an assumption about the limit begins, so that it can go when the user states one.

@@ -28,9 +28,7 @@ class EngineChoice {
  private:
   std::vector<Engine> listed(EngineScope scope) {
     std::vector<Engine> engines = executor_.engines(op_, scope);
-    std::erase_if(engines, [&](const Engine& engine) {
-      return engine.workspace_bytes > rules_.workspace_limit;
-    });
+    std::erase_if(engines, [&](const Engine& engine) { return !rules_.allows(op_, engine); });
     return engines;
   }
 
@@ -85,8 +83,8 @@ class EngineChoice {
   void launch_or_refuse(const std::vector<Engine>& engines) {
     if (launch_first(engines)) return;
     if (!last_refusal_.empty()) throw Unsupported("{}", last_refusal_);
-    throw Unsupported("every engine for {} needs more workspace than the limit of {}",
-                      describe(op_), format_size(rules_.workspace_limit));
+    throw Unsupported("no engine for {} passes the filters on workspace, determinism and TF32",
+                      describe(op_));
   }
 
   bool launch_first_that_fits(const std::vector<Engine>& engines) {
@@ -145,6 +143,21 @@ class EngineChoice {
 };
 
 }  // namespace
+
+bool EngineRules::allows(const Op& op, const Engine& engine) const {
+  const bool lowers_f32 =
+      dtype_of(op) == DType::f32 &&
+      (engine.has(EngineNote::tensor_core) || engine.has(EngineNote::down_convert_inputs));
+  return engine.workspace_bytes <= workspace_limit && (allow_tf32 || !lowers_f32) &&
+         !(deterministic && engine.has(EngineNote::nondeterministic));
+}
+
+EngineRules rules_of(const Case& subject) {
+  return {.policy = subject.engine.value_or(EnginePolicy{}),
+          .workspace_limit = subject.workspace_limit.value_or(max_bytes),
+          .deterministic = subject.deterministic,
+          .allow_tf32 = subject.allow_tf32};
+}
 
 bool names_engine(std::string_view name, const Engine& engine) {
   return engine.name == name || engine.name.starts_with(std::string(name) + "{");

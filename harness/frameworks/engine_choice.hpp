@@ -9,7 +9,14 @@ struct EngineRules {
   Bytes workspace_limit = max_bytes;
   // Tuning puts a guard zone of this size on both sides of each workspace and of a second output.
   Bytes redzone_bytes = 0;
+  bool deterministic = false;
+  bool allow_tf32 = true;
+
+  bool allows(const Op& op, const Engine& engine) const;
 };
+
+// The rules that a case states, before a framework adds its own.
+EngineRules rules_of(const Case& subject);
 
 // Chooses an engine, gets its workspace and launches. A listed engine that refuses gives way to
 // the next. The output is the last of the bindings.

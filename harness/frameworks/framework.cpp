@@ -34,7 +34,7 @@ Framework::Framework(const Case& subject, const Target& target, Executor& execut
     : subject_(subject),
       target_(target),
       executor_(executor),
-      rules_{subject.engine.value_or(EnginePolicy{}), subject.workspace_limit.value_or(max_bytes)},
+      rules_(rules_of(subject)),
       conv_rules_(rules_) {
   // Among several layers, an engine's name means the convolutions'.
   if (rules_.policy.kind == EnginePolicy::Kind::named && subject.layers.size() > 1)

@@ -1,25 +1,101 @@
 #include "harness/timing/timing.hpp"
 
 #include <algorithm>
+#include <chrono>
+#include <cmath>
+#include <thread>
 
 #include "harness/timing/benchmark_loop.hpp"
 
 namespace oomlab {
+namespace {
+
+using Seconds = std::chrono::duration<double>;
+
+// Quartiles mean nothing with fewer, however slow the work.
+constexpr std::size_t fewest_samples = 3;
+
+Timing cold_samples(Stopwatch& stopwatch, const TimingRules& rules,
+                    const std::function<void()>& work) {
+  const auto start = std::chrono::steady_clock::now();
+  const auto elapsed = [&] { return Seconds(std::chrono::steady_clock::now() - start).count(); };
+  StoppingRule rule(rules);
+  std::vector<TimeSample> kept;
+  std::vector<TimeSample> throttled;
+  const auto sample = [&] {
+    const TimeSample taken = stopwatch.cold(work);
+    (taken.throttled ? throttled : kept).push_back(taken);
+    if (taken.throttled) {
+      // A card recovers its clock only while it is idle.
+      std::this_thread::sleep_for(Seconds(std::min(0.05, rules.max_seconds / 20)));
+    } else {
+      rule.add(taken.ms);
+    }
+    return taken.ms;
+  };
+  std::optional<StopReason> stopped;
+  for (int round = fewest_samples; !stopped;) {
+    benchmark_loop(round, sample);
+    stopped = rule.verdict(elapsed());
+    // Rounds of about 20 ms, so that the rule is asked often and the limit is kept.
+    const auto taken = static_cast<double>(kept.size() + throttled.size());
+    round = static_cast<int>(std::clamp(0.02 * taken / elapsed(), 1.0, 16.0));
+  }
+  std::vector<double> times;
+  std::vector<double> clocks;
+  Noise noise;
+  for (const TimeSample& each : kept.empty() ? throttled : kept) {
+    times.push_back(each.ms);
+    clocks.push_back(each.clock_mhz);
+    noise.add(each.ms);
+  }
+  return {.median_ms = quantile(times, 0.5),
+          .q1_ms = quantile(times, 0.25),
+          .q3_ms = quantile(times, 0.75),
+          .noise = noise.relative_deviation(),
+          .samples = static_cast<int>(kept.size()),
+          .throttled = static_cast<int>(throttled.size()),
+          .clock_mhz = quantile(clocks, 0.5),
+          .stopped = *stopped,
+          .flushed = stopwatch.flushes()};
+}
+
+double hot_median(Stopwatch& stopwatch, const TimingRules& rules, const std::function<void()>& work,
+                  double cold_ms) {
+  constexpr double most_batches = 7;
+  const double budget_ms = rules.max_seconds * 1000 / 4;
+  const double batch_ms = std::min(budget_ms / most_batches, 10.0);
+  const auto repeats = static_cast<int>(std::clamp(batch_ms / cold_ms, 1.0, 1000.0));
+  std::vector<double> times;
+  benchmark_loop(static_cast<int>(std::clamp(budget_ms / (cold_ms * repeats), 1.0, most_batches)),
+                 [&] { return times.emplace_back(stopwatch.hot(work, repeats)); });
+  return quantile(times, 0.5);
+}
+
+}  // namespace
 
 Timing& Timing::operator+=(const Timing& other) {
-  median_ms += other.median_ms;
-  samples = samples == 0 ? other.samples : std::min(samples, other.samples);
+  const double total_ms = median_ms + other.median_ms;
+  const bool is_first = median_ms == 0;
+  noise = std::hypot(noise * median_ms, other.noise * other.median_ms) / total_ms;
+  clock_mhz = (clock_mhz * median_ms + other.clock_mhz * other.median_ms) / total_ms;
+  median_ms = total_ms;
+  q1_ms += other.q1_ms;
+  q3_ms += other.q3_ms;
+  hot_ms += other.hot_ms;
+  samples = is_first ? other.samples : std::min(samples, other.samples);
+  throttled += other.throttled;
+  stopped = std::max(stopped, other.stopped);
+  flushed = flushed && other.flushed;
   return *this;
 }
 
-Timing measure(Device& device, const std::function<void()>& work) {
-  constexpr double budget_ms = 200;
-  std::vector<double> times;
-  const double first_ms = device.time_ms(work);
-  benchmark_loop(static_cast<int>(std::clamp(budget_ms / first_ms, 3.0, 200.0)),
-                 [&] { return times.emplace_back(device.time_ms(work)); });
-  std::ranges::sort(times);
-  return {times[times.size() / 2], static_cast<int>(times.size())};
+Timing measure(Stopwatch& stopwatch, const TimingRules& rules, const std::function<void()>& work) {
+  // A warm-up, which also loads whatever the stopwatch itself launches.
+  stopwatch.hot(work, 1);
+  Timing timing = cold_samples(stopwatch, rules, work);
+  timing.hot_ms = hot_median(stopwatch, rules, work, std::max(timing.median_ms, 1e-6));
+  return timing;
 }
 
 }  // namespace oomlab

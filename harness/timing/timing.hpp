@@ -1,20 +1,27 @@
 #pragma once
 
-#include <functional>
-
-#include "kernels/device.hpp"
+#include "harness/timing/stopping_rule.hpp"
+#include "kernels/stopwatch.hpp"
 
 namespace oomlab {
 
 struct Timing {
-  double median_ms = 0;
+  // Of the cold samples.
+  double median_ms = 0, q1_ms = 0, q3_ms = 0;
+  double noise = 0;
   int samples = 0;
+  int throttled = 0;  // dropped; if no other came, these are the samples
+  double clock_mhz = 0;
+  StopReason stopped = StopReason::converged;
+  bool flushed = true;
+
+  double hot_ms = 0;
 
   // The timing of this work followed by other work.
   Timing& operator+=(const Timing& other);
 };
 
-// Times `work`, which has run once already, on the device's clock.
-Timing measure(Device& device, const std::function<void()>& work);
+// Times `work`, which has run once already.
+Timing measure(Stopwatch& stopwatch, const TimingRules& rules, const std::function<void()>& work);
 
 }  // namespace oomlab

@@ -90,9 +90,7 @@ class Remarks {
     }
   }
 
-  void general(const std::string& text) {
-    if (std::ranges::find(general_, text) == general_.end()) general_.push_back(text);
-  }
+  void general(const std::string& text) { general_.add_once(text); }
 
   std::vector<std::string> all() const {
     constexpr std::size_t most_shown = 8;
@@ -105,7 +103,7 @@ class Remarks {
       }
       lines.push_back(fmt::format("{}: {}", fmt::join(where, ", "), text));
     }
-    lines.insert(lines.end(), general_.begin(), general_.end());
+    lines.insert(lines.end(), general_.items.begin(), general_.items.end());
     return lines;
   }
 
@@ -120,7 +118,7 @@ class Remarks {
   }
 
   std::vector<Remark> specific_;
-  std::vector<std::string> general_;
+  List general_;
 };
 
 Table batch_matrix(const std::vector<Json>& rows) {

@@ -6,6 +6,11 @@
 #include "report/documents/documents.hpp"
 
 namespace oomlab {
+namespace {
+
+Json rate_json(double rate) { return rate > 0 ? Json(rate) : Json(); }
+
+}  // namespace
 
 Json new_document(std::string_view kind) { return {{"schema", result_schema}, {"kind", kind}}; }
 
@@ -22,6 +27,13 @@ Json new_document(std::string_view kind, const RunContext& context) {
         {"usable_bytes", device.usable_bytes},
         {"caveat", or_null(device.caveat)}};
     entry.update(Json(device.facts));
+    if (!context.ceilings.contains(device.id)) continue;
+    for (const auto& [dtype, ceilings] : context.ceilings.at(device.id)) {
+      entry["copy_gb_per_s"] = rate_json(ceilings.bytes_per_s / 1e9);
+      entry["product_tflops"][name_of(dtype)] = rate_json(ceilings.flops_per_s / 1e12);
+      if (ceilings.tensor_flops_per_s > 0)
+        entry["product_tflops"]["tf32"] = ceilings.tensor_flops_per_s / 1e12;
+    }
   }
   Json document = new_document(kind);
   document["context"] = {{"oomlab", OOMLAB_VERSION},
@@ -59,6 +71,43 @@ Json failure_json(const Failure& failure) {
           {"tensor", request.tensor},
           {"refused_by", name_of(failure.refused_by)},
           {"in_use_bytes", failure.in_use_bytes}};
+}
+
+void set_timing(Json& row, const std::optional<Timing>& timing, double flops, Bytes traffic,
+                double floor_ms) {
+  const Timing known = timing.value_or(Timing{.median_ms = 1});
+  const Json keys{{"time_ms", known.median_ms},
+                  {"q1_ms", known.q1_ms},
+                  {"q3_ms", known.q3_ms},
+                  {"noise", known.noise},
+                  {"samples", known.samples},
+                  {"throttled_samples", known.throttled},
+                  {"stopped", name_of(known.stopped)},
+                  {"flushed", known.flushed},
+                  {"clock_mhz", rate_json(known.clock_mhz)},
+                  {"hot_ms", known.hot_ms},
+                  {"tflops", rate_json(flops / known.median_ms / 1e9)},
+                  {"gb_per_s", static_cast<double>(traffic) / known.median_ms / 1e6},
+                  {"ceiling_share", rate_json(floor_ms / known.median_ms)}};
+  for (const auto& [key, value] : keys.items()) row[key] = timing ? value : Json();
+}
+
+std::vector<std::string> timing_warnings(const Json& row) {
+  std::vector<std::string> warnings;
+  if (!has(row, "time_ms")) return warnings;
+  if (row["samples"] == 0) {
+    warnings.emplace_back(
+        "Every sample of a launch was throttled, so its time is that of a slowed card.");
+  } else if (row["throttled_samples"] != 0) {
+    warnings.emplace_back("Throttled samples were dropped; the JSON counts them.");
+  }
+  if (row["stopped"] == "time_limit")
+    warnings.emplace_back("Sampling hit --max-time before the noise met its target.");
+  if (!is_set(row, "flushed"))
+    warnings.emplace_back("There was no room to flush the cache, so some samples are not cold.");
+  if (!is_set(row, "checked"))
+    warnings.emplace_back("Some results were too large to check against the reference.");
+  return warnings;
 }
 
 Json notes_json(const Engine& engine) {

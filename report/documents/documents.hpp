@@ -19,6 +19,7 @@ struct RunContext {
   std::string command;
   std::vector<DeviceInfo> devices;
   std::vector<std::string> notes;  // what a reader must know to read the rows rightly
+  std::map<std::string, std::map<DType, Ceilings>> ceilings;  // by device
 };
 
 Json new_document(std::string_view kind);
@@ -28,6 +29,11 @@ Json rows_document(std::string_view kind, const RunContext& context, Json rows);
 // The keys that every row has.
 Json new_row(const Case& subject, const DeviceInfo& device, Basis basis);
 Json failure_json(const Failure& failure);
+// Sets a row's times and rates; null where there is no timing. `floor_ms` is the roofline's.
+void set_timing(Json& row, const std::optional<Timing>& timing, double flops, Bytes traffic,
+                double floor_ms);
+// What a reader must know about a row's timing.
+std::vector<std::string> timing_warnings(const Json& row);
 Json notes_json(const Engine& engine);
 // "f32 forward, engine fit"
 std::string setting_text(const Json& row);
@@ -40,13 +46,16 @@ std::vector<std::string> context_notes(const Json& document);
 Json explain_document(const std::vector<Log>& logs);
 Page explain_page(const Json& document);
 
-Json repro_document(const Reproduction& result, const RunContext& context);
+// A suite's document has these as rows. One case's has the keys at its top.
+Json repro_row(const Reproduction& result, const DeviceInfo& device);
 Page repro_page(const Json& document);
 
-std::vector<Json> algos_rows(const Case& subject, const DeviceInfo& device, const OpSurvey& survey);
+std::vector<Json> algos_rows(const Case& subject, const DeviceInfo& device, const OpSurvey& survey,
+                             const Ceilings& ceilings);
 Page algos_page(const Json& document);
 
-Json sweep_row(const Case& subject, const DeviceInfo& device, const Trial& trial);
+Json sweep_row(const Case& subject, const DeviceInfo& device, const Trial& trial,
+               const Ceilings& ceilings);
 Page sweep_page(const Json& document);
 
 Json bisect_row(const Case& subject, const DeviceInfo& device, const Bisection& result);

@@ -31,6 +31,9 @@ std::vector<std::string> findings(const Json& document) {
   constexpr Bytes smallest_card = 2_GiB;
   constexpr Bytes tiny_op = 64_MiB;
   std::vector<std::string> lines;
+  if (document["device"] == "cpu" && document["basis"] == "planned") {
+    lines.emplace_back("The case is too large for this machine, so it was counted and not run.");
+  }
   const std::string evidence = text_at(document, "evidence");
   const auto needed = document["needed_bytes"].get<Bytes>();
   if (evidence == "constructed") {
@@ -56,42 +59,7 @@ std::vector<std::string> findings(const Json& document) {
   return lines;
 }
 
-}  // namespace
-
-Json repro_document(const Reproduction& result, const RunContext& context) {
-  const Case& subject = result.subject;
-  const std::optional<Expectation>& expect = subject.expect;
-  Json document = new_document("repro", context);
-  document.update(
-      Json{{"device", context.devices.front().id},
-           {"basis", name_of(result.trial.basis)},
-           {"reproduced", result.reproduced},
-           {"reason", or_null(result.reason)},
-           {"evidence", expect ? Json(name_of(expect->evidence)) : Json()},
-           {"limit_bytes", result.trial.limit_bytes},
-           {"window",
-            expect && expect->window ? Json{expect->window->from, expect->window->to} : Json()},
-           {"failed", result.trial.failed ? failure_json(*result.trial.failed) : Json()},
-           {"needed_bytes", result.needed_bytes},
-           {"sample_bytes", or_null(result.sample_bytes)},
-           {"description", describe_layers(subject)},
-           {"case", Json::parse(toml_to_json(case_text(subject)))},
-           {"assumed", subject.assumed},
-           {"fix", nullptr}});
-  if (const std::optional<Fix>& fix = result.fix) {
-    document["fix"] = {{"change", fix->change},
-                       {"scope", subject.layers.size() == 1 ? "op" : "step"},
-                       {"batch", or_null(fix->batch)},
-                       {"fits", fix->trial.fits()},
-                       {"basis", name_of(fix->trial.basis)},
-                       {"peak_bytes", fix->trial.peak_bytes},
-                       {"reason", or_null(fix->trial.reason)}};
-  }
-  document["findings"] = result.reproduced ? findings(document) : std::vector<std::string>{};
-  return document;
-}
-
-Page repro_page(const Json& document) {
+Page reproduction_page(const Json& document, const std::vector<std::string>& notes) {
   const Json& subject = document["case"];
   const bool reproduced = is_set(document, "reproduced");
   Fields fields;
@@ -123,7 +91,52 @@ Page repro_page(const Json& document) {
                               reproduced ? "is reproduced" : "is not reproduced",
                               text_at(document, "device"), text_at(document, "basis"))},
           fields, List{"Found", texts_at(document, "findings")},
-          List{"Assumed", texts_at(document, "assumed")}, List{"Notes", context_notes(document)}};
+          List{"Assumed", texts_at(document, "assumed")}, List{"Notes", notes}};
+}
+
+}  // namespace
+
+Json repro_row(const Reproduction& result, const DeviceInfo& device) {
+  const Case& subject = result.subject;
+  const std::optional<Expectation>& expect = subject.expect;
+  Json document = Json::object();
+  document.update(
+      Json{{"device", device.id},
+           {"basis", name_of(result.trial.basis)},
+           {"reproduced", result.reproduced},
+           {"status", name_of(result.trial.outcome)},
+           {"reason", or_null(result.reason)},
+           {"evidence", expect ? Json(name_of(expect->evidence)) : Json()},
+           {"limit_bytes", result.trial.limit_bytes},
+           {"window",
+            expect && expect->window ? Json{expect->window->from, expect->window->to} : Json()},
+           {"failed", result.trial.failed ? failure_json(*result.trial.failed) : Json()},
+           {"needed_bytes", result.needed_bytes},
+           {"sample_bytes", or_null(result.sample_bytes)},
+           {"description", describe_layers(subject)},
+           {"case", Json::parse(toml_to_json(case_text(subject)))},
+           {"assumed", subject.assumed},
+           {"fix", nullptr}});
+  if (const std::optional<Fix>& fix = result.fix) {
+    document["fix"] = {{"change", fix->change},
+                       {"scope", subject.layers.size() == 1 ? "op" : "step"},
+                       {"batch", or_null(fix->batch)},
+                       {"fits", fix->trial.fits()},
+                       {"basis", name_of(fix->trial.basis)},
+                       {"peak_bytes", fix->trial.peak_bytes},
+                       {"reason", or_null(fix->trial.reason)}};
+  }
+  document["findings"] = result.reproduced ? findings(document) : std::vector<std::string>{};
+  return document;
+}
+
+Page repro_page(const Json& document) {
+  if (!document.contains("rows")) return reproduction_page(document, context_notes(document));
+  Page page;
+  for (const Json& row : document["rows"])
+    std::ranges::move(reproduction_page(row, {}), std::back_inserter(page));
+  page.emplace_back(List{"Notes", context_notes(document)});
+  return page;
 }
 
 }  // namespace oomlab

@@ -14,7 +14,8 @@ Json launches_json(const Trial& trial) {
                         {"engine", launch.engine.name},
                         {"workspace_bytes", launch.engine.workspace_bytes},
                         {"notes", notes_json(launch.engine)},
-                        {"time_ms", launch.timing ? Json(launch.timing->median_ms) : Json()}});
+                        {"time_ms", launch.timing ? Json(launch.timing->median_ms) : Json()},
+                        {"hot_ms", launch.timing ? Json(launch.timing->hot_ms) : Json()}});
   }
   return launches;
 }
@@ -31,8 +32,6 @@ Json warnings_of(const Trial& trial) {
           fmt::format("the workspace of {} is assumed; only a live card can state it", launch.op));
     }
   }
-  if (trial.timing && !trial.checked)
-    warnings.insert("too large to copy to the host, so not checked against the reference");
   return warnings;
 }
 
@@ -43,7 +42,8 @@ std::string remark_on(const Json& row) {
 
 }  // namespace
 
-Json sweep_row(const Case& subject, const DeviceInfo& device, const Trial& trial) {
+Json sweep_row(const Case& subject, const DeviceInfo& device, const Trial& trial,
+               const Ceilings& ceilings) {
   const Outline outline = outline_of(subject, device);
   const auto if_fits = [&](Bytes bytes) { return trial.fits() ? Json(bytes) : Json(); };
   Json roles = Json::object();
@@ -62,54 +62,81 @@ Json sweep_row(const Case& subject, const DeviceInfo& device, const Trial& trial
                   {"activation_bytes", outline.activation_bytes},
                   {"parameter_bytes", outline.parameter_bytes},
                   {"workspace_bytes", if_fits(trial.workspace_bytes)},
-                  {"time_ms", nullptr},
+                  {"process_bytes", or_null(trial.process_bytes)},
+                  {"overhead_bytes", or_null(trial.overhead_bytes)},
                   {"samples_per_s", nullptr},
                   {"checked", trial.checked},
                   {"notes", warnings_of(trial)},
                   {"peak_by_role", roles},
                   {"launches", launches_json(trial)}});
   if (trial.failed) row["failed"] = failure_json(*trial.failed);
-  if (trial.timing) {
-    row["time_ms"] = trial.timing->median_ms;
-    if (depends_on_batch(subject))
-      row["samples_per_s"] = static_cast<double>(subject.batch) * 1000 / trial.timing->median_ms;
+  double flops = 0;
+  Bytes traffic = 0;
+  double floor_ms = 0;
+  for (const Launch& launch : trial.launches) {
+    flops += launch.flops;
+    traffic = checked_add(traffic, launch.traffic_bytes);
+    floor_ms += ceilings.floor_ms(launch.flops, launch.traffic_bytes, launch.engine);
+  }
+  set_timing(row, trial.timing, flops, traffic,
+             flops > 0 && ceilings.flops_per_s == 0 ? 0 : floor_ms);
+  if (trial.timing && depends_on_batch(subject)) {
+    row["samples_per_s"] = static_cast<double>(subject.batch) * 1000 / trial.timing->median_ms;
   }
   return row;
 }
 
 Page sweep_page(const Json& document) {
   Page page;
-  std::vector<std::string> notes = context_notes(document);
-  const auto note = [&](const std::string& text) {
-    if (std::ranges::find(notes, text) == notes.end()) notes.push_back(text);
-  };
+  List notes{"Notes", context_notes(document)};
   for (const std::vector<Json>& rows :
        group_rows(document["rows"], {"case", "device", "basis", "layout", "dtype", "pass",
                                      "engine_policy", "workspace_limit_bytes"})) {
     page.emplace_back(
         Heading{fmt::format("{}, limit {}", row_title(rows[0]), size_at(rows[0], "limit_bytes"))});
-    Table table{{{"batch", true},
-                 {"fits"},
-                 {"tensors", true},
-                 {"workspace", true},
-                 {"peak", true},
+    Table memory{{{"batch", true},
+                  {"fits"},
+                  {"tensors", true},
+                  {"workspace", true},
+                  {"peak", true},
+                  {"overhead", true},
+                  {""}}};
+    Table speed{{{"batch", true},
                  {"ms", true},
+                 {"quartiles", true},
+                 {"noise", true},
+                 {"n", true},
+                 {"hot ms", true},
                  {"samples/s", true},
-                 {""}}};
+                 {"TFLOP/s", true},
+                 {"GB/s", true},
+                 {"roof", true}}};
     for (const Json& row : rows) {
-      table.rows.push_back({text_at(row, "batch"),
-                            is_set(row, "fits") ? "yes" : (has(row, "failed") ? "no" : "-"),
-                            size_at(row, "tensor_bytes"), size_at(row, "workspace_bytes"),
-                            size_at(row, "peak_bytes"), number_at(row, "time_ms"),
-                            number_at(row, "samples_per_s"), remark_on(row)});
-      for (const std::string& text : texts_at(row, "notes")) note(text);
+      memory.rows.push_back(
+          {text_at(row, "batch"), is_set(row, "fits") ? "yes" : (has(row, "failed") ? "no" : "-"),
+           size_at(row, "tensor_bytes"), size_at(row, "workspace_bytes"),
+           size_at(row, "peak_bytes"), is_set(row, "fits") ? size_at(row, "overhead_bytes") : "",
+           remark_on(row)});
+      for (const std::string& text : texts_at(row, "notes")) notes.add_once(text);
       if (has(row, "reason") && !has(row, "failed"))
-        note(text_at(row, "status") + ": " + text_at(row, "reason"));
-      if (is_set(row, "checked")) note("Timed results were checked against the f64 reference.");
+        notes.add_once(text_at(row, "status") + ": " + text_at(row, "reason"));
+      if (!has(row, "time_ms")) continue;
+      speed.rows.push_back(
+          {text_at(row, "batch"), number_at(row, "time_ms"),
+           number_at(row, "q1_ms") + "-" + number_at(row, "q3_ms"), percent_at(row, "noise"),
+           text_at(row, "samples"), number_at(row, "hot_ms"), number_at(row, "samples_per_s"),
+           number_at(row, "tflops"), number_at(row, "gb_per_s"), percent_at(row, "ceiling_share")});
+      notes.add_once(
+          "ms is the median of n cold samples. roof is the share of the measured ceiling. overhead "
+          "is what the process held outside the allocator.");
+      if (is_set(row, "checked"))
+        notes.add_once("Timed results were checked against the f64 reference.");
+      for (const std::string& text : timing_warnings(row)) notes.add_once(text);
     }
-    page.emplace_back(std::move(table));
+    page.emplace_back(std::move(memory));
+    page.emplace_back(std::move(speed));
   }
-  page.emplace_back(List{"Notes", notes});
+  page.emplace_back(std::move(notes));
   return page;
 }
 

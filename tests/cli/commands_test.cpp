@@ -134,8 +134,9 @@ TEST_F(OnCpu, AllFourOpsAreTimedAndChecked) {
   for (const std::string layer :
        {"conv2d --filters 16 --kernel 3", "batch_norm", "transpose", "dense --units 24"}) {
     const Document row =
-        json("sweep --device cpu --mode train --batch 4 --input 16x12x12 --op " + layer)["rows"].at(
-            0);
+        json("sweep --device cpu --max-time 0.02 --mode train --batch 4 --input 16x12x12 --op " +
+             layer)["rows"]
+            .at(0);
     EXPECT_EQ(row["basis"], "measured");
     EXPECT_EQ(row["checked"], true);
     EXPECT_GT(row["time_ms"], 0);

@@ -21,7 +21,10 @@ class ScriptedDevice final : public Device, private Memory {
                 .usable_bytes = usable},
         capacity(usable) {}
 
+  static constexpr Bytes context_bytes = 300_MiB;
+
   DeviceInfo details;
+  std::vector<std::string> ranges;
   Bytes capacity;  // what it really has left
   std::function<std::vector<Engine>(const ConvOp&)> conv_engines;
   std::map<std::string, double> times;
@@ -48,11 +51,15 @@ class ScriptedDevice final : public Device, private Memory {
 
   void synchronize() override {}
 
-  double time_ms(const std::function<void()>& work) override {
-    clock_ = 0;
-    work();
-    return clock_;
+  std::unique_ptr<Stopwatch> stopwatch() override {
+    return std::make_unique<ScriptedWatch>(clock_);
   }
+  Bytes process_bytes() override { return context_bytes + details.usable_bytes - capacity; }
+  void in_range(const std::string& name, const std::function<void()>& work) override {
+    ranges.push_back(name);
+    work();
+  }
+  void copy(void* to, const void* from, Bytes bytes) override { std::memcpy(to, from, bytes); }
 
   void copy_to_host(void* host, const void* device, Bytes bytes) override {
     std::memcpy(host, device, bytes);
@@ -62,6 +69,22 @@ class ScriptedDevice final : public Device, private Memory {
   }
 
  private:
+  class ScriptedWatch final : public Stopwatch {
+   public:
+    explicit ScriptedWatch(double& clock) : clock_(clock) {}
+
+    bool flushes() const override { return true; }
+    TimeSample cold(const std::function<void()>& work) override { return {hot(work, 1)}; }
+    double hot(const std::function<void()>& work, int /*repeats*/) override {
+      clock_ = 0;
+      work();
+      return clock_;
+    }
+
+   private:
+    double& clock_;
+  };
+
   std::optional<Address> reserve(Bytes bytes) override {
     if (bytes > capacity) return std::nullopt;
     capacity -= bytes;

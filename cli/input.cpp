@@ -1,0 +1,42 @@
+#include "cli/input.hpp"
+
+#include "harness/cases/case_file.hpp"
+#include "io/files.hpp"
+#include "repro/logs/read_log.hpp"
+#include "repro/rebuild/rebuild.hpp"
+
+namespace oomlab {
+
+Input load_input(const CaseFlags& flags) {
+  const std::string& name = flags.input;
+  const std::string extension = lower(std::filesystem::path(name).extension().string());
+  Suite suite{.is_one_case = true};
+  if (name.empty()) {
+    if (!flags.layer.op)
+      throw InputError(
+          "give a log, a case file or a built-in name, or describe a layer with --op; see --help");
+    if (!flags.layer.input) throw InputError("--op needs --input, such as --input 16x176x176");
+    suite.cases = {{.name = name_of(*flags.layer.op)}};
+  } else if (extension == ".toml") {
+    suite = parse_suite(read_file(name, max_case_file_bytes), name);
+  } else if (extension == ".onnx") {
+    throw InputError("{}: this oomlab cannot read ONNX models; describe the layers in a case file",
+                     name);
+  } else if (std::optional<Suite> builtin = builtin_suite(name);
+             builtin && !std::filesystem::is_regular_file(name)) {
+    suite = *std::move(builtin);
+  } else if (name == "-" || !extension.empty() || contains(name, "/") ||
+             std::filesystem::exists(name)) {
+    const Log log = read_log(name);
+    suite.cases = {rebuild(log, flags.layer)};
+    return {suite, log.context.card};
+  } else {
+    throw InputError("no such file, and {}",
+                     unknown_name_message("built-in name", name, builtin_names()));
+  }
+  select_cases(suite, flags.case_names);
+  for (Case& subject : suite.cases) apply(flags.layer, subject);
+  return {suite, {}};
+}
+
+}  // namespace oomlab

@@ -1,0 +1,90 @@
+#include "harness/engine_advice.hpp"
+
+#include <algorithm>
+
+namespace oomlab {
+namespace {
+
+using Candidates = std::vector<const SurveyRow*>;
+
+Bytes workspace_of(const SurveyRow* row) { return row->engine->workspace_bytes; }
+double time_of(const SurveyRow* row) { return row->result.timing->median_ms; }
+
+std::string with_size(const SurveyRow* row) {
+  return fmt::format("{} with {} workspace", row->engine->name,
+                     workspace_of(row) == 0 ? "no" : format_size(workspace_of(row)) + " of");
+}
+
+// `front` is the Pareto front, smallest first.
+std::pair<const SurveyRow*, std::string> by_time(const Candidates& front) {
+  constexpr double close_enough = 1.05;
+  const SurveyRow* fastest = front.back();
+  const SurveyRow* chosen = *std::ranges::find_if(
+      front, [&](const SurveyRow* row) { return time_of(row) <= close_enough * time_of(fastest); });
+  const auto slower = [&](const SurveyRow* row) {
+    return 100 * (time_of(row) / time_of(fastest) - 1);
+  };
+  std::string sentence = "Use " + with_size(chosen);
+  if (chosen != fastest) {
+    sentence += fmt::format(": it is within {:.1f}% of the fastest engine, which needs {}",
+                            slower(chosen), format_size(workspace_of(fastest)));
+  } else if (chosen != front.front()) {
+    sentence += fmt::format(": it is the fastest, and the smallest engine ({}) is {:.0f}% slower",
+                            format_size(workspace_of(front.front())), slower(front.front()));
+  } else {
+    sentence += ": no engine is faster or smaller";
+  }
+  return {chosen, sentence + "."};
+}
+
+// `ranked` is best first.
+std::pair<const SurveyRow*, std::string> by_rank(const Candidates& ranked) {
+  const SurveyRow* smallest = *std::ranges::min_element(ranked, {}, workspace_of);
+  if (smallest == ranked.front())
+    return {smallest,
+            fmt::format("The best-ranked engine, {}, is also the smallest.", with_size(smallest))};
+  return {smallest, fmt::format("The best-ranked engine needs {}; if memory is short, use {} (rank "
+                                "{}), at a cost in speed that only a run can tell.",
+                                format_size(workspace_of(ranked.front())), with_size(smallest),
+                                *smallest->engine->rank)};
+}
+
+std::string setting_for(const Case& subject, const DeviceInfo& device, const Op& op,
+                        const Engine& engine) {
+  const bool tensorflow_chooses = subject.framework != FrameworkKind::none &&
+                                  device.kind != DeviceKind::cpu &&
+                                  std::holds_alternative<ConvOp>(op);
+  if (!tensorflow_chooses) return "--engine " + shell_quote(engine.name);
+  // TensorFlow cannot be told an engine. It tunes among those under this cap.
+  std::string setting = fmt::format("TF_CUDNN_WORKSPACE_LIMIT_IN_MB={}",
+                                    round_up(engine.workspace_bytes, 1_MiB) / 1_MiB);
+  if (subject.deterministic) setting += " TF_CUDNN_DETERMINISTIC=1";
+  if (!subject.allow_tf32) setting += " NVIDIA_TF32_OVERRIDE=0";
+  return setting;
+}
+
+}  // namespace
+
+std::optional<EngineAdvice> advise_engine(const Case& subject, const DeviceInfo& device,
+                                          const OpSurvey& survey) {
+  // No framework would take an engine that lowers the inputs' precision.
+  std::vector<SurveyRow> usable = survey.rows;
+  std::erase_if(usable, [](const SurveyRow& row) {
+    return !row.engine || row.result.outcome != Outcome::fits ||
+           row.engine->has(EngineNote::down_convert_inputs);
+  });
+  mark_pareto_front(usable);
+  Candidates front;
+  Candidates ranked;
+  for (const SurveyRow& row : usable) {
+    if (row.is_pareto) front.push_back(&row);
+    if (row.engine->rank) ranked.push_back(&row);
+  }
+  if (front.empty() && ranked.empty()) return std::nullopt;
+  std::ranges::sort(front, {}, workspace_of);
+  const auto [chosen, sentence] = front.empty() ? by_rank(ranked) : by_time(front);
+  return EngineAdvice{chosen->engine->name, sentence,
+                      setting_for(subject, device, survey.op, *chosen->engine)};
+}
+
+}  // namespace oomlab

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "harness/survey.hpp"
+
+namespace oomlab {
+
+struct EngineAdvice {
+  std::string engine;
+  std::string sentence;
+  std::string setting;  // what applies it in the case's framework
+};
+
+// The engine worth its workspace. With times, that is the smallest one close to the fastest; a
+// plan can only go by cuDNN's ranking. Nullopt if no engine can be used.
+std::optional<EngineAdvice> advise_engine(const Case& subject, const DeviceInfo& device,
+                                          const OpSurvey& survey);
+
+}  // namespace oomlab
