@@ -95,6 +95,8 @@ class Bench:
         self.name = name
         self.options = options
         self.context: Json = {}
+        if options.output:
+            options.output.parent.mkdir(parents=True, exist_ok=True)
 
     def output_of(self, *arguments: str) -> str:
         """A command with a failed point still gives its rows, so only silence is an error."""
@@ -158,8 +160,8 @@ class Bench:
                 "rows": rows,
             }
             self.options.output.write_text(json.dumps(document, indent=1) + "\n")
-        if caveat := self.context["device"]["caveat"]:
-            print(f"{self.options.device}: {caveat}")
+        if warning := self.context["device"].get("test_double"):
+            print(f"{self.options.device} is a test double: {warning}")
         print(", ".join(f"{name} {cell(value)}" for name, value in figures.items()))
         print(f"target, {target}: {'holds' if holds else 'MISSED'}")
         sys.exit(0 if holds else 1)

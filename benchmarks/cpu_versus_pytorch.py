@@ -3,7 +3,9 @@
 
 import ctypes
 import os
+import time
 from itertools import groupby
+from pathlib import Path
 from statistics import geometric_mean
 
 from common import LAYOUTS, PRODUCT_PASSES, Bench, Json, Point, new_parser, print_table
@@ -54,10 +56,16 @@ def spare_pytorch_page_faults() -> None:
     os.environ["THP_MEM_ALLOC_ENABLE"] = "1"
 
 
+def cpu_seconds_of_others() -> float:
+    """The machine's user, nice and system time, less that of this script and its children."""
+    ticks = sum(map(int, Path("/proc/stat").read_text().split()[1:4]))
+    return ticks / os.sysconf("SC_CLK_TCK") - sum(os.times()[:4])
+
+
 def main() -> None:
     parser = new_parser(__doc__, device="cpu")
     parser.add_argument("--op", choices=OPS, action="append", help="default: all")
-    parser.add_argument("--rounds", type=int, choices=range(1, 10), default=3)
+    parser.add_argument("--rounds", type=int, choices=range(1, 10), default=2)
     parser.add_argument("--threads", type=int, default=min(len(os.sched_getaffinity(0)), 16))
     options = parser.parse_args()
     os.environ["OMP_NUM_THREADS"] = os.environ["MKL_NUM_THREADS"] = str(options.threads)
@@ -72,6 +80,7 @@ def main() -> None:
         for point in POINTS
         if point.op in ops
     }
+    start, others = time.monotonic(), cpu_seconds_of_others()
     for _ in range(options.rounds):
         for _, group in groupby(rows, key=lambda point: (point.op, point.shape)):
             points = list(group)
@@ -80,12 +89,15 @@ def main() -> None:
                 row["engine"] = launch["engine"]
                 row["our_rounds_ms"].append(launch["hot_ms"])
                 row["pytorch_rounds_ms"].append(peer.hot_ms(peer.work_of(point, "cpu"), SECONDS))
+    busy_cores = (cpu_seconds_of_others() - others) / (time.monotonic() - start)
+    bench.context["cores_used_by_others"] = round(busy_cores, 2)
     for row in rows.values():
         row.update(our_ms=min(row["our_rounds_ms"]), pytorch_ms=min(row["pytorch_rounds_ms"]))
         row["ratio"] = row["our_ms"] / row["pytorch_ms"]
 
     table = list(rows.values())
     print_table(table, "point", "engine", "our_ms", "pytorch_ms", "ratio")
+    print(f"other processes used {busy_cores:.2f} cores meanwhile")
     figures = {op: geometric_mean(row["ratio"] for row in table if row["op"] == op) for op in ops}
     figures["all"] = geometric_mean(row["ratio"] for row in table)
     target = "geometric mean of our time over PyTorch's at most 1.0"
