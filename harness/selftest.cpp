@@ -172,7 +172,9 @@ void check_legacy_sizes(Runner& live, const SelfCheckSink& sink) {
         SelfCheck check{"legacy",
                         fmt::format("{} on {} {}", name, format_shape(input), name_of(dtype))};
         const auto engine = std::ranges::find(list.engines, name, &Engine::name);
-        if (engine == list.engines.end()) {
+        if (engine != list.engines.end() && live.info().facts.contains("test_double")) {
+          check = {check.group, check.name, Verdict::skipped, "a test double's sizes are made up"};
+        } else if (engine == list.engines.end()) {
           check.verdict = list.engines.empty() ? Verdict::failed : Verdict::skipped;
           check.detail = list.engines.empty() ? list.reason : "this cuDNN does not list " + name;
         } else if (engine->workspace_bytes != bytes) {

@@ -41,7 +41,7 @@ Reproduction reproduce(Case subject, Runner& runner) {
   Reproduction result{.subject = subject,
                       .trial = runner.trial(subject, Depth::run),
                       .needed_bytes = outline_of(subject, device).tensor_bytes};
-  if (result.trial.outcome == Outcome::error) throw DeviceError("{}", result.trial.reason);
+
   result.reason = why_not(subject, result.trial, device);
   result.reproduced = result.reason.empty();
   if (result.reproduced) result.fix = find_fix(subject, runner);

@@ -39,12 +39,15 @@ class EngineChoice {
   }
 
   std::vector<Engine> named() {
-    std::vector<Engine> engines = listed(EngineScope::all);
-    std::erase_if(engines,
-                  [&](const Engine& engine) { return !names_engine(rules_.policy.name, engine); });
+    const std::string& name = rules_.policy.name;
+    // Only the classic algorithms are spelt in capitals.
+    const bool is_classic =
+        std::ranges::none_of(name, [](char letter) { return letter >= 'a' && letter <= 'z'; });
+    std::vector<Engine> engines = listed(is_classic ? EngineScope::legacy : EngineScope::all);
+    std::erase_if(engines, [&](const Engine& engine) { return !names_engine(name, engine); });
     if (engines.empty()) {
-      throw Unsupported("no engine {} is listed for {}; `oomlab algos` lists those that are",
-                        rules_.policy.name, describe(op_));
+      throw Unsupported("no engine {} is listed for {}; `oomlab algos` lists those that are", name,
+                        describe(op_));
     }
     return engines;
   }

@@ -18,7 +18,7 @@ std::optional<Layout> computed_layout(const Op& op) {
 // cuDNN's and cuBLASLt's configurations are numbered knobs in braces after the engine.
 std::string engine_family(const Json& row) {
   const std::string name = text_at(row, "engine");
-  return contains(name, "=") ? name.substr(0, name.find('{')) : name;
+  return contains(name, "=") || name.ends_with("{}") ? name.substr(0, name.find('{')) : name;
 }
 
 auto listing_order(const Json& row) {

@@ -18,7 +18,9 @@ class OnFakeCard : public Planned {
 
 TEST_F(OnFakeCard, TheSelfTestPasses) {
   const Document document = json("selftest --quick");
-  for (const Document& row : document["rows"]) EXPECT_EQ(row["verdict"], "passed") << row;
+  for (const Document& row : document["rows"]) {
+    EXPECT_EQ(row["verdict"], row["group"] == "legacy" ? "skipped" : "passed") << row;
+  }
   EXPECT_EQ(document["rows"].back()["group"], "plan");
 }
 
@@ -34,6 +36,15 @@ TEST_F(OnFakeCard, BisectPlansAndThenConfirms) {
   EXPECT_EQ(row["basis"], "measured");
   EXPECT_EQ(row["plan_held"], true);
   EXPECT_LE(row["runs"], 4);
+}
+
+TEST_F(OnFakeCard, ClassicAlgorithmsAreListedAndCanBeNamed) {
+  const Document rows = json("algos --api legacy --max-time 0.01" + small)["rows"];
+  const auto gemm = std::ranges::find_if(
+      rows, [](const Document& row) { return row["engine"] == "IMPLICIT_GEMM"; });
+  ASSERT_NE(gemm, rows.end());
+  EXPECT_EQ((*gemm)["checked"], true);
+  EXPECT_EQ(json("sweep --profile --engine IMPLICIT_GEMM" + small)["rows"][0]["fits"], true);
 }
 
 TEST_F(OnFakeCard, AFailedWorkerIsARowAndTheNextPointGetsANewOne) {
