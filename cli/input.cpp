@@ -7,6 +7,23 @@
 
 namespace oomlab {
 
+namespace {
+
+// A stated convolution says more about the op than a failure without a shape does, but `repro` is
+// after the failure.
+Case case_from(const Log& log, const CaseFlags& flags) {
+  const Incident* failure = log.first_fatal();
+  std::optional<Case> stated = stated_convolution(log);
+  const bool wants_failure = flags.app->get_name() == "repro"
+                                 ? failure == nullptr || failure->requested || !failure->convolution
+                                 : failure != nullptr && failure->shape;
+  if (!stated || wants_failure) return rebuild(log, flags.layer);
+  apply(flags.layer, *stated);
+  return *stated;
+}
+
+}  // namespace
+
 Input load_input(const CaseFlags& flags) {
   const std::string& name = flags.input;
   const std::string extension = lower(std::filesystem::path(name).extension().string());
@@ -28,7 +45,7 @@ Input load_input(const CaseFlags& flags) {
   } else if (name == "-" || !extension.empty() || contains(name, "/") ||
              std::filesystem::exists(name)) {
     const Log log = read_log(name);
-    suite.cases = {rebuild(log, flags.layer)};
+    suite.cases = {case_from(log, flags)};
     return {suite, log.context.card};
   } else {
     throw InputError("no such file, and {}",

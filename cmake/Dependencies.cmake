@@ -6,6 +6,7 @@ find_package(tomlplusplus REQUIRED)
 find_package(benchmark REQUIRED)
 find_package(CLI11 REQUIRED)
 pkg_check_modules(RE2 REQUIRED IMPORTED_TARGET re2)
+pkg_check_modules(LIBARCHIVE REQUIRED IMPORTED_TARGET libarchive)
 
 # oneDNN's own CMake package insists on OpenCL's headers, which the CPU device does not use.
 set(OOMLAB_HAVE_ONEDNN OFF)

@@ -27,7 +27,8 @@ Table without_empty_columns(const Table& table) {
 // The first line begins with `lead`, and the others are indented as far. A figure keeps its unit.
 std::string wrapped(const std::string& lead, std::string_view text, std::size_t width) {
   static const RE2 word_pattern(R"(\s*([\d.,(]+ (?:[KMGT]i)?B\b\S*|\S+))", RE2::Latin1);
-  const std::string clean = printable(text);
+  std::string clean = printable(text);
+  std::erase(clean, '`');
   re2::StringPiece rest(clean);
   std::string lines = lead;
   std::size_t used = lead.size();
@@ -71,7 +72,12 @@ std::string marker(const List& list, std::size_t index) {
 
 // Pairs of backticks stay, since they make code and nothing inside them acts.
 std::string markdown_text(std::string_view raw) {
-  const std::string text = printable(raw);
+  // Markdown is for pasting in public, where a home directory would give a name away.
+  static const RE2 home(
+      R"((?:[A-Za-z]:)?(?:[/\\][\w.-]+)*?[/\\](?:\w*home\d*|Users)[/\\][^/\\\s]+|^/root\b)",
+      RE2::Latin1);
+  std::string text = printable(raw);
+  RE2::GlobalReplace(&text, home, "~");
   const bool has_code = std::ranges::count(text, '`') % 2 == 0 && !contains(text, "``");
   std::string escaped;
   bool in_code = false;

@@ -57,8 +57,102 @@ Finding device_refused(const Incident& incident, const LogContext& /*context*/) 
       {incident.requested, incident.pool, incident.limit});
 }
 
+Finding from_a_kill(const Incident& incident, const LogContext& /*context*/) {
+  if (incident.kind != IncidentKind::killed) return std::nullopt;
+  return Diagnosis{
+      Cause::exhausted,
+      fmt::format("the process was killed for using {} of host memory{}",
+                  incident.in_use ? size_text(*incident.in_use) : "too much",
+                  incident.limit ? ", under a limit of " + size_text(*incident.limit) : ""),
+      {incident.line}};
+}
+
+// What the driver counts as used, and neither the allocator nor, where it is stated, this process
+// holds.
+Finding held_outside(const Incident& incident, const LogContext& /*context*/) {
+  if (!incident.requested || !incident.capacity || !incident.in_use || !incident.cached ||
+      !incident.device_free)
+    return std::nullopt;
+  const Bytes used = saturating_subtract(incident.capacity->value, incident.device_free->value);
+  const Bytes reserved = incident.in_use->value + incident.cached->value;
+  const Bytes outside =
+      saturating_subtract(used, std::max(reserved, incident.own_process.value_or(Figure{}).value));
+  // A context takes up to about 1 GiB, and in some builds nearly twice that.
+  const bool may_be_context = !incident.own_process &&
+                              outside < std::min<Bytes>(2_GiB, incident.capacity->value / 7) &&
+                              incident.cached->value >= incident.requested->value;
+  const bool is_capped = incident.limit->high < incident.capacity->low &&
+                         incident.device_free->low >= incident.requested->high;
+  if (outside < 1_GiB || may_be_context || is_capped ||
+      outside + incident.device_free->high + incident.cached->high < incident.requested->low)
+    return std::nullopt;
+  return resting_on(
+      Cause::other_process,
+      fmt::format(
+          "of the card's {}, {} is free and {} is PyTorch's, so {} is held by {}",
+          size_text(*incident.capacity), size_text(*incident.device_free),
+          format_size(used - outside), format_size(outside),
+          incident.own_process ? "other processes" : "other processes and the CUDA context"),
+      {incident.capacity, incident.in_use});
+}
+
+Finding from_the_cache(const Incident& incident, const LogContext& /*context*/) {
+  if (!incident.requested || !incident.cached || !incident.in_use || !incident.limit)
+    return std::nullopt;
+  const Figure& request = *incident.requested;
+  const Figure& cached = *incident.cached;
+  const bool is_close = cached.low < request.high && request.low <= cached.high;
+  if (cached.value >= request.value) {
+    return resting_on(
+        Cause::fragmentation,
+        fmt::format("{} is reserved but unused, {} the {} requested, but in smaller pieces; {} of "
+                    "{} is live",
+                    size_text(cached), is_close ? "within rounding of" : "more than",
+                    size_text(request), size_text(*incident.in_use), size_text(*incident.limit)),
+        {request, cached, incident.in_use});
+  }
+  const Bytes under_limit =
+      saturating_subtract(incident.limit->value, incident.in_use->value + cached.value);
+  const Bytes free =
+      std::min(under_limit, incident.device_free.value_or(Figure::exact(max_bytes, 0)).value);
+  // The driver cannot hand out the last of what it calls free.
+  constexpr Bytes unusable = 256_MiB;
+  if (free >= request.high + unusable) {
+    return resting_on(Cause::unknown,
+                      fmt::format("the driver refused {} though it reported {} free, as happens on "
+                                  "Windows and WSL when host memory is short",
+                                  size_text(request), format_size(free)),
+                      {request, incident.device_free});
+  }
+  return resting_on(Cause::exhausted,
+                    fmt::format("{} requested, with {} free and {} cached; {} of {} is live",
+                                size_text(request), format_size(free), size_text(cached),
+                                size_text(*incident.in_use), size_text(*incident.limit)),
+                    {request, cached, incident.in_use, incident.device_free});
+}
+
+Finding from_what_is_left(const Incident& incident, const LogContext& /*context*/) {
+  if (!incident.requested) return std::nullopt;
+  const Figure& request = *incident.requested;
+  if (incident.other_use && incident.in_use && incident.limit) {
+    return resting_on(
+        Cause::exhausted,
+        fmt::format(
+            "{} in tensors + {} in other allocations + {} requested reaches the limit of {}",
+            size_text(*incident.in_use), size_text(*incident.other_use), size_text(request),
+            size_text(*incident.limit)),
+        {request, incident.limit});
+  }
+  if (!incident.device_free || request.low <= incident.device_free->high) return std::nullopt;
+  return resting_on(Cause::exhausted,
+                    fmt::format("{} requested, with only {} left", size_text(request),
+                                size_text(*incident.device_free)),
+                    {request, incident.device_free});
+}
+
 Finding from_totals(const Incident& incident, const LogContext& /*context*/) {
-  if (!incident.requested || !incident.limit || !incident.in_use) return std::nullopt;
+  if (!incident.requested || !incident.limit || !incident.in_use || incident.is_segment)
+    return std::nullopt;
   const Figure& request = *incident.requested;
   const Bytes free = saturating_subtract(incident.limit->value, incident.in_use->value);
   if (round_up(request.low) > free) {
@@ -85,7 +179,8 @@ Finding from_totals(const Incident& incident, const LogContext& /*context*/) {
 Finding from_occupancy(const Incident& incident, const LogContext& /*context*/) {
   const std::string& map = incident.occupancy;
   constexpr std::ptrdiff_t most_padding_cells = 10;
-  if (map.empty() || contains(map, "_") || std::ranges::count(map, 'x') > most_padding_cells)
+  if (map.empty() || incident.framework != "tensorflow" || contains(map, "_") ||
+      std::ranges::count(map, 'x') > most_padding_cells)
     return std::nullopt;
   return Diagnosis{Cause::exhausted,
                    "the log has no totals, but the allocator's map of its pool shows no free cell",
@@ -101,10 +196,21 @@ std::string what_is_missing(const Incident& incident) {
 
 }  // namespace
 
+std::optional<Figure> tensor_in_segment(const Incident& incident) {
+  if (!incident.is_segment || !incident.requested) return std::nullopt;
+  Figure tensor = *incident.requested;
+  // Up to 1 MiB a tensor gets a segment of 2 MiB, up to 10 MiB one of 20, and beyond that the next
+  // multiple of 2.
+  if (tensor.value <= 2_MiB) return Figure{1_MiB, 1, 1_MiB, tensor.line};
+  tensor.low = tensor.value == 20_MiB ? 1_MiB : saturating_subtract(tensor.low, 2_MiB);
+  if (tensor.value < 1_GiB) tensor.high = tensor.value;
+  return tensor;
+}
+
 Diagnosis diagnose(const Incident& incident, const LogContext& context) {
   if (incident.fatal) {
-    for (const auto test :
-         {oversized, taken_at_start, device_refused, from_totals, from_occupancy}) {
+    for (const auto test : {from_a_kill, oversized, taken_at_start, held_outside, device_refused,
+                            from_the_cache, from_what_is_left, from_totals, from_occupancy}) {
       if (Finding finding = test(incident, context)) return *std::move(finding);
     }
   }

@@ -15,6 +15,9 @@ struct Diagnosis {
   std::vector<std::size_t> lines;  // of the figures that it rests on
 };
 
+// PyTorch reports the segment that it asked the driver for. This is the tensor that it was to hold.
+std::optional<Figure> tensor_in_segment(const Incident& incident);
+
 Diagnosis diagnose(const Incident& incident, const LogContext& context);
 
 }  // namespace oomlab

@@ -6,8 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "core/heap.hpp"
-#include "core/tensor.hpp"
+#include "core/case.hpp"
 
 // What a log states, and nothing guessed. Empty text means "not stated".
 
@@ -30,9 +29,25 @@ struct NodeAttributes {
   std::string inputs;
 };
 
+enum class IncidentKind {
+  allocation,
+  library,       // cuDNN or cuBLAS failed in a way that mostly means a full card
+  killed,        // for using too much host memory
+  memory_table,  // not a failure, but a statement of memory use
+  convolution,   // likewise, of a convolution
+};
+
+struct PeakBuffer {
+  std::string shape;
+  Bytes bytes = 0;
+};
+
 struct Incident {
   std::string framework;
   bool fatal = true;
+  IncidentKind kind = IncidentKind::allocation;
+  std::optional<int> rank;
+  bool moves_weights = false;
   bool is_host_copy = false;  // an array was being copied to the device
   std::size_t line = 0;
 
@@ -40,13 +55,22 @@ struct Incident {
   std::optional<Shape> shape;
   std::string dtype;
   std::optional<Figure> requested;
+  bool is_segment = false;  // the request is for the block that would hold the tensor
 
   std::string node, op;
   std::string requested_by;  // the allocator's word for the op: a node, or only its type
   std::string kernel_file;   // "conv_ops.cc"
   NodeAttributes attributes;
 
+  std::shared_ptr<const Case> convolution;  // if the whole op is stated
+  std::vector<PeakBuffer> peak_buffers;     // XLA's largest
+
   std::optional<Figure> limit, in_use, largest_free;
+  std::optional<Figure> capacity, device_free;  // the driver's figures, or what is left under a cap
+  std::optional<Figure> cached;                 // reserved by the allocator but not in use
+  std::optional<Figure> own_process;            // all that this process holds, context included
+  std::optional<Figure> other_use;              // under the same limit, but not the allocator's
+  std::string allocator_setting;                // the one that this version's message names
   std::optional<Figure> pool;           // the part of the limit that the allocator has obtained
   std::optional<Figure> largest_chunk;  // ever handed out
   std::shared_ptr<const Heap> heap;     // only if the dump is complete
@@ -78,6 +102,8 @@ struct Log {
   std::string path;
   std::vector<Incident> incidents;  // in log order, repeats merged
   LogContext context;
+  std::string framework;
+  std::vector<std::string> notes;  // on how it was read
 
   const Incident* first_fatal() const;
 };

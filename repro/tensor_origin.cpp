@@ -44,6 +44,7 @@ bool looks_like_converted_filter(const Incident& incident, const LogContext& con
 }
 
 bool is_initialisation(const Incident& incident) {
+  if (incident.moves_weights) return true;
   if (mentions(incident, {"dropout", "noise", "grad", "apply", "update"})) return false;
   if (mentions(incident, {"initializer", "assign", "truncatednormal", "randomuniform",
                           "randomstandardnormal", "randomnormal", "restorev2"})) {

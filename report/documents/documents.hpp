@@ -43,7 +43,8 @@ std::string failure_text(const Json& failure);
 // The context's notes and the devices' caveats.
 std::vector<std::string> context_notes(const Json& document);
 
-Json explain_document(const std::vector<Log>& logs);
+Json explain_document(const std::vector<Log>& logs,
+                      const std::optional<GpuProfile>& card = std::nullopt);
 Page explain_page(const Json& document);
 
 // A suite's document has these as rows. One case's has the keys at its top.

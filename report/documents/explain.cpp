@@ -1,96 +1,204 @@
+#include <algorithm>
+
 #include <fmt/ranges.h>
 
 #include "report/documents/documents.hpp"
-#include "repro/advice.hpp"
+#include "repro/advice/advice.hpp"
+#include "repro/heap_analysis.hpp"
 
 namespace oomlab {
 namespace {
 
-Json incident_json(const Incident& incident, const Log& log) {
-  Json json{{"log", log.path},
-            {"line", incident.line},
-            {"framework", incident.framework},
-            {"fatal", incident.fatal},
-            {"device", or_null(incident.device)},
-            {"shape", or_null(incident.shape)},
-            {"dtype", or_null(incident.dtype)},
-            {"node", or_null(incident.node)},
-            {"op", or_null(incident.op)}};
+Json heap_json(const std::optional<HeapAnalysis>& analysis) {
+  if (!analysis) return nullptr;
+  Json json{{"map", or_null(analysis->map)},
+            {"largest_holders", Json::array()},
+            {"pins", Json::array()},
+            {"estimated_batch_bytes", or_null(analysis->batch_bytes)},
+            {"estimated_batch", or_null(analysis->program_batch)}};
+  for (const ChunkGroup& group : analysis->largest_holders) {
+    json["largest_holders"].push_back({{"bytes", group.size},
+                                       {"count", group.count},
+                                       {"scales_with_batch", group.scales_with_batch}});
+  }
+  for (const Pin& pin : analysis->pins)
+    json["pins"].push_back({{"bytes", pin.size}, {"hole_bytes", pin.hole_without_it}});
+  return json;
+}
+
+Json incident_json(const Incident& incident, const Log& log,
+                   const std::optional<GpuProfile>& card) {
+  Json json{
+      {"log", log.path},
+      {"line", incident.line},
+      {"rank", or_null(incident.rank)},
+      {"framework", incident.framework},
+      {"fatal", incident.fatal},
+      {"device", or_null(incident.device)},
+      {"shape", or_null(incident.shape)},
+      {"dtype", or_null(incident.dtype)},
+      {"node", or_null(incident.node)},
+      {"op", or_null(incident.op)},
+      {"convolution", incident.convolution
+                          ? Json(fmt::format("{}, batch {}", describe_layers(*incident.convolution),
+                                             incident.convolution->batch))
+                          : Json()}};
   Json approximate = Json::array();
   for (const auto& [key, figure] : {std::pair{"requested_bytes", incident.requested},
                                     {"limit_bytes", incident.limit},
                                     {"in_use_bytes", incident.in_use},
-                                    {"largest_free_bytes", incident.largest_free}}) {
+                                    {"largest_free_bytes", incident.largest_free},
+                                    {"cached_bytes", incident.cached},
+                                    {"device_free_bytes", incident.device_free}}) {
     json[key] = figure ? Json(figure->value) : Json();
     if (figure && !figure->is_exact()) approximate.push_back(key);
   }
+  const std::optional<Figure> tensor = tensor_in_segment(incident);
+  json["tensor_bytes_range"] = tensor ? Json{tensor->low, tensor->high} : Json();
   const Diagnosis diagnosis = diagnose(incident, log.context);
   json["approx"] = approximate;
   json["cause"] = name_of(diagnosis.cause);
   json["cause_basis"] = diagnosis.arithmetic;
   json["cause_lines"] = diagnosis.lines;
-  json["advice"] = advise(incident, log.context, diagnosis.cause);
+  json["advice"] = advise(incident, log.context, diagnosis.cause, card);
+  json["heap"] = heap_json(analyse_heap(incident, log.context));
   return json;
 }
 
 std::string what_failed(const Json& incident) {
-  std::vector<std::string> parts{text_at(incident, "dtype") + text_at(incident, "shape"),
-                                 size_at(incident, "requested_bytes")};
+  std::vector<std::string> parts{
+      has(incident, "shape") ? text_at(incident, "dtype") + text_at(incident, "shape") : "",
+      size_at(incident, "requested_bytes")};
+  if (has(incident, "tensor_bytes_range")) {
+    const Json& range = incident["tensor_bytes_range"];
+    parts.push_back(range[0] <= 1 ? "a segment for a tensor of up to " + format_size(range[1])
+                                  : fmt::format("a segment for a tensor of {} to {}",
+                                                format_size(range[0]), format_size(range[1])));
+  }
   std::erase(parts, "");
   return fmt::format("{}", fmt::join(parts, ", "));
 }
 
+std::string where_it_failed(const Json& incident) {
+  return (has(incident, "device") ? " on " + text_at(incident, "device") : "") +
+         (has(incident, "rank") ? ", rank " + text_at(incident, "rank") : "");
+}
+
+void add_heap(Fields& fields, const Json& heap) {
+  if (has(heap, "map"))
+    fields.add("heap", fmt::format("`{}` (# in use, . free, + both)", text_at(heap, "map")));
+  std::vector<std::string> holders;
+  for (const Json& group : heap["largest_holders"]) {
+    holders.push_back(fmt::format("{} x {}{}", count_at(group, "count"), size_at(group, "bytes"),
+                                  is_set(group, "scales_with_batch") ? " (batch)" : ""));
+  }
+  fields.add("holders", fmt::format("{}", fmt::join(holders, ", ")));
+  std::vector<std::string> pins;
+  for (const Json& pin : heap["pins"])
+    pins.push_back(
+        fmt::format("{} splits a hole of {}", size_at(pin, "bytes"), size_at(pin, "hole_bytes")));
+  fields.add("pins", fmt::format("{}", fmt::join(pins, "; ")));
+  if (!has(heap, "estimated_batch")) return;
+  fields.add("estimate", fmt::format("{} in use scales with the batch; {}",
+                                     size_at(heap, "estimated_batch_bytes"),
+                                     heap["estimated_batch"] == 0
+                                         ? "the rest leaves no room for even one sample"
+                                         : "the whole program might take a batch of " +
+                                               text_at(heap, "estimated_batch") + " at most"));
+}
+
 void add_incident(Page& page, const Json& incident) {
-  page.emplace_back(
-      Heading{fmt::format("{}:{}: {} ran out of memory{}{}", text_at(incident, "log"),
-                          text_at(incident, "line"), text_at(incident, "framework"),
-                          has(incident, "device") ? " on " : "", text_at(incident, "device"))});
+  page.emplace_back(Heading{fmt::format("{}:{}: out of memory ({}){}", text_at(incident, "log"),
+                                        text_at(incident, "line"), text_at(incident, "framework"),
+                                        where_it_failed(incident))});
   Fields fields;
   fields.add("request", what_failed(incident));
-  fields.add("op", text_at(incident, "op"));
-  fields.add("node", text_at(incident, "node"));
+  fields.add("op", text_at(incident, has(incident, "convolution") ? "convolution" : "op"));
+  fields.add(incident["framework"] == "linux" ? "process" : "node", text_at(incident, "node"));
   const auto lines = incident["cause_lines"].get<std::vector<std::size_t>>();
   fields.add("cause", fmt::format("{}: {} (line{} {})", text_at(incident, "cause"),
                                   text_at(incident, "cause_basis"), lines.size() > 1 ? "s" : "",
                                   fmt::join(lines, ", ")));
+  if (has(incident, "heap")) add_heap(fields, incident["heap"]);
   page.emplace_back(std::move(fields));
   page.emplace_back(List{"What to do", texts_at(incident, "advice"), true});
 }
 
+// The first failure in full, since later ones mostly follow from it.
+void add_log(Page& page, const Json& log, const std::vector<Json>& incidents) {
+  constexpr std::size_t most_listed = 4;
+  List later{"Later failures"};
+  List notes{"", texts_at(log, "notes")};
+  std::size_t failures = 0;
+  for (const Json& incident : incidents) {
+    if (!is_set(incident, "fatal")) {
+      if (!is_set(log, "fatal") && notes.items.size() < most_listed) {
+        if (has(incident, "convolution"))
+          notes.add_once(fmt::format("line {}: {}", text_at(incident, "line"),
+                                     text_at(incident, "convolution")));
+        notes.add_once(texts_at(incident, "advice").front());
+      }
+    } else if (++failures == 1) {
+      add_incident(page, incident);
+    } else if (later.items.size() < most_listed) {
+      later.items.push_back(fmt::format("line {}{}: {} {} ({})", text_at(incident, "line"),
+                                        where_it_failed(incident), what_failed(incident),
+                                        text_at(incident, "op"), text_at(incident, "cause")));
+    }
+  }
+  if (failures > most_listed + 1)
+    later.items.push_back(
+        fmt::format("and {} more; --format json has them all", failures - most_listed - 1));
+  if (failures == 0)
+    page.emplace_back(Heading{text_at(log, "log") +
+                              ": no fatal out-of-memory error in a form that oomlab knows"});
+  page.emplace_back(std::move(later));
+  page.emplace_back(std::move(notes));
+}
+
 }  // namespace
 
-Json explain_document(const std::vector<Log>& logs) {
-  Json document = new_document("explain");
-  document["logs"] = Json::array();
-  document["incidents"] = Json::array();
+Json explain_document(const std::vector<Log>& logs, const std::optional<GpuProfile>& card) {
+  Json entries = Json::array();
+  Json incidents = Json::array();
+  std::map<std::string, int> causes;
   for (const Log& log : logs) {
-    document["logs"].push_back({{"log", log.path}, {"fatal", log.first_fatal() != nullptr}});
+    const Incident* first = log.first_fatal();
+    const std::string cause =
+        first == nullptr ? "none" : name_of(diagnose(*first, log.context).cause);
+    ++causes[cause];
+    entries.push_back({{"log", log.path},
+                       {"framework", or_null(log.framework)},
+                       {"fatal", first != nullptr},
+                       {"cause", cause},
+                       {"incidents", log.incidents.size()},
+                       {"notes", log.notes}});
     for (const Incident& incident : log.incidents)
-      document["incidents"].push_back(incident_json(incident, log));
+      incidents.push_back(incident_json(incident, log, card));
   }
+  Json document = new_document("explain");
+  document.update(Json{{"logs", entries}, {"incidents", incidents}, {"summary", causes}});
   return document;
 }
 
 Page explain_page(const Json& document) {
   Page page;
+  auto next = document["incidents"].begin();
   for (const Json& log : document["logs"]) {
-    std::size_t survived = 0;
-    for (const Json& incident : document["incidents"]) {
-      if (incident["log"] != log["log"]) continue;
-      if (is_set(incident, "fatal")) {
-        add_incident(page, incident);
-      } else {
-        ++survived;
-      }
-    }
-    if (!is_set(log, "fatal"))
-      page.emplace_back(Heading{text_at(log, "log") + ": no fatal out-of-memory error"});
-    if (survived > 0) {
-      page.emplace_back(Paragraph{fmt::format(
-          "{} optional request{} failed, and the program went on. That costs speed at most.",
-          survived, survived > 1 ? "s" : "")});
-    }
+    const auto end = next + log["incidents"].get<std::ptrdiff_t>();
+    add_log(page, log, std::vector<Json>(std::exchange(next, end), end));
   }
+  if (document["logs"].size() == 1) return page;
+  Table summary{{{"logs", true}, {"cause"}}};
+  std::vector<std::vector<Json>> groups = group_rows(document["logs"], {"cause"});
+  std::ranges::stable_sort(groups, std::greater{}, &std::vector<Json>::size);
+  for (const std::vector<Json>& logs : groups) {
+    summary.rows.push_back({std::to_string(logs.size()), logs[0]["cause"] == "none"
+                                                             ? "no fatal OOM"
+                                                             : text_at(logs[0], "cause")});
+  }
+  page.emplace_back(Heading{"Summary by cause"});
+  page.emplace_back(std::move(summary));
   return page;
 }
 

@@ -65,6 +65,20 @@ bool same_failure(const Incident& left, const Incident& right, bool are_neighbou
       !agree(left.node, right.node) || !agree(left.op, right.op)) {
     return false;
   }
+  const auto differ = [](const auto& one, const auto& other) {
+    return one && other && !(*one == *other);
+  };
+  if (differ(left.rank, right.rank) || (!left.fatal && !right.fatal && left.kind != right.kind))
+    return false;
+  if (left.convolution && right.convolution) {
+    const Case& one = *left.convolution;
+    const Case& other = *right.convolution;
+    return one.layers == other.layers && one.input == other.input && one.batch == other.batch &&
+           one.pass == other.pass;
+  }
+  // A retry that asks for as much in another state of the memory is another failure.
+  if (left.is_segment && left.in_use && right.in_use && left.in_use->value != right.in_use->value)
+    return false;
   if (left.requested && right.requested) return same_size(*left.requested, *right.requested);
   if (left.fatal != right.fatal) return false;
   if (left.shape && right.shape) return true;
@@ -82,16 +96,32 @@ void absorb(Incident& kept, Incident& added) {
     const auto width = [](const Figure& figure) { return figure.high - figure.low; };
     if (width(*added.requested) < width(*kept.requested)) kept.requested = added.requested;
   }
-  if (!kept.limit && added.limit) kept.heap = added.heap;
-  kept.is_host_copy = kept.is_host_copy || added.is_host_copy;
+  // Figures of two moments must not mix: the first totals bring all that goes with them.
+  if (kept.in_use) {
+    added.pool = added.largest_free = std::nullopt;
+  } else if (added.in_use) {
+    kept.heap = added.heap;
+    kept.limit = added.limit;
+    kept.pool = kept.largest_free = std::nullopt;
+    kept.chunks_in_use.clear();
+  }
+  for (const auto flag : {&Incident::is_host_copy, &Incident::is_segment, &Incident::moves_weights})
+    fill_in(kept.*flag, added.*flag);
+  if (added.requested) kept.kind = added.kind;
+  if (kept.peak_buffers.empty()) kept.peak_buffers = std::move(added.peak_buffers);
+  fill_in(kept.rank, added.rank);
+  fill_in(kept.convolution, added.convolution);
   if (added.attributes.layout) kept.attributes = added.attributes;
   for (const auto text :
        {&Incident::framework, &Incident::device, &Incident::dtype, &Incident::node, &Incident::op,
-        &Incident::requested_by, &Incident::kernel_file, &Incident::occupancy}) {
+        &Incident::requested_by, &Incident::kernel_file, &Incident::occupancy,
+        &Incident::allocator_setting}) {
     fill_in(kept.*text, added.*text);
   }
-  for (const auto figure : {&Incident::requested, &Incident::limit, &Incident::in_use,
-                            &Incident::largest_free, &Incident::pool, &Incident::largest_chunk}) {
+  for (const auto figure :
+       {&Incident::requested, &Incident::limit, &Incident::in_use, &Incident::largest_free,
+        &Incident::pool, &Incident::largest_chunk, &Incident::capacity, &Incident::device_free,
+        &Incident::cached, &Incident::own_process, &Incident::other_use}) {
     fill_in(kept.*figure, std::as_const(added.*figure));
   }
   fill_in(kept.shape, added.shape);
@@ -104,7 +134,7 @@ void absorb(Incident& kept, Incident& added) {
 Bytes logged_type_size(std::string_view dtype) {
   if (dtype == "bool") return 1;
   const std::size_t digits = dtype.find_first_of("0123456789");
-  if (digits == std::string_view::npos) return 0;
+  if (digits == std::string_view::npos || dtype.size() > digits + 3) return 0;
   return static_cast<Bytes>(to_integer(dtype.substr(digits)).value_or(0)) / 8;
 }
 
@@ -128,12 +158,18 @@ void IncidentList::close() {
   for (std::size_t index = 0; index < incidents_.size(); ++index) {
     if (joins(index, false)) return;
   }
-  if (incidents_.size() == max_incidents) return;
+  // Warnings have a limit of their own, so that they cannot crowd out the failure.
+  const auto alike =
+      static_cast<std::size_t>(std::ranges::count(incidents_, part.fatal, &Incident::fatal));
+  if (alike >= (part.fatal ? max_failures : max_warnings)) {
+    ++dropped_;
+    return;
+  }
   last_touched_ = incidents_.size();
   incidents_.push_back(std::move(part));
 }
 
-std::vector<Incident> IncidentList::finish() && {
+std::vector<Incident> IncidentList::finish() {
   close();
   std::ranges::stable_sort(incidents_, {}, &Incident::line);
   return std::move(incidents_);

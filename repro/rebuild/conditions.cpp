@@ -7,6 +7,10 @@
 namespace oomlab {
 namespace {
 
+bool states_what_is_left(const Incident& incident) {
+  return incident.device_free || (incident.limit && (incident.cached || incident.other_use));
+}
+
 using ChunkCounts = std::map<Bytes, std::uint64_t>;
 
 // Vectors and such. Their sizes depend on details that differ between versions.
@@ -99,6 +103,28 @@ void use_totals(Case& subject, const Moment& moment, const Incident& incident) {
       "the free memory in pieces just too small, since the log has no complete heap");
 }
 
+// Where a log says what was left, all the rest is out of reach, whoever held it.
+void use_what_is_left(Case& subject, const Moment& moment, const Incident& incident) {
+  Bytes left = incident.device_free.value_or(Figure::exact(max_bytes, 0)).value;
+  const Bytes limit = incident.limit ? incident.limit->value : left;
+  Bytes taken = 0;
+  for (const auto& figure : {incident.in_use, incident.cached, incident.other_use})
+    taken += figure.value_or(Figure{}).value;
+  left = std::min(left, saturating_subtract(limit, taken));
+  if (left >= moment.request.bytes) {
+    left = moment.request.bytes - 1;
+    subject.assumed.emplace_back(
+        "less free memory than the log states, since the driver refused the request");
+  }
+  subject.memory = {
+      .limit = limit, .held = round_down(limit - left), .allocator = AllocatorKind::plain};
+  if (limit - subject.memory.held >= round_up(moment.request.bytes))
+    subject.memory.limit = subject.memory.held + left;
+  if (incident.cached)
+    subject.assumed.emplace_back(
+        "the allocator's cache as held, since none of its pieces served the request");
+}
+
 MemoryWindow window_of(const Moment& moment) {
   return {moment.earlier_peak, moment.live_bytes + round_up(moment.request.bytes) - 1};
 }
@@ -179,7 +205,9 @@ std::optional<int> disagreement(const Moment& moment, const Incident& incident, 
 void set_conditions(Case& subject, const Moment& moment, const Incident& incident,
                     Evidence evidence) {
   subject.expect = {moment.request.tensor, moment.request.shape, moment.request.bytes, evidence};
-  if (evidence == Evidence::dump) {
+  if (states_what_is_left(incident)) {
+    use_what_is_left(subject, moment, incident);
+  } else if (evidence == Evidence::dump) {
     use_dump(subject, moment, incident);
   } else if (evidence == Evidence::totals) {
     use_totals(subject, moment, incident);

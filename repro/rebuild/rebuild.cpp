@@ -13,6 +13,10 @@ namespace {
 // Rebuilt cases state their platform and compute layout, so no real device's traits matter.
 const DeviceInfo any_device{.usable_bytes = max_bytes};
 
+std::string case_name_of(const Log& log) {
+  return log.path == "-" ? "stdin" : std::filesystem::path(log.path).stem().string();
+}
+
 std::optional<LayerKind> logged_kind(const Incident& incident) {
   const auto kind_in = [](const std::string& name) -> std::optional<LayerKind> {
     if (contains(name, "conv") || contains(name, "depthwise")) return LayerKind::conv2d;
@@ -143,6 +147,7 @@ std::variant<Case, std::string> rebuild_layer(const Log& log, const Case& base,
                                               const LayerOverrides& supplied) {
   const Incident& incident = *log.first_fatal();
   if (!incident.shape) return "the log states no shape";
+  if (incident.framework != "tensorflow") return "only TensorFlow's ops are rebuilt from a shape";
   const std::optional<DType> dtype = runnable_type(incident);
   if (!dtype) return fmt::format("oomlab runs no ops on {}", incident.dtype);
   Clues clues{incident, log.context, supplied, base};
@@ -189,11 +194,23 @@ Case bare_request(Case subject, const Incident& incident, const std::string& rea
 
 }  // namespace
 
+std::optional<Case> stated_convolution(const Log& log) {
+  const Incident* stating = nullptr;
+  for (const Incident& incident : log.incidents) {
+    if (incident.convolution && (stating == nullptr || (incident.fatal && !stating->fatal)))
+      stating = &incident;
+  }
+  if (stating == nullptr) return std::nullopt;
+  Case subject = *stating->convolution;
+  subject.name = case_name_of(log);
+  return subject;
+}
+
 Case rebuild(const Log& log, const LayerOverrides& supplied) {
   const Incident* incident = log.first_fatal();
   if (incident == nullptr)
     throw NothingToRebuild("{} holds no fatal out-of-memory error", log.path);
-  Case base{.name = log.path == "-" ? "stdin" : std::filesystem::path(log.path).stem().string(),
+  Case base{.name = case_name_of(log),
             .platform = incident->device == "cpu" ? Platform::cpu : Platform::gpu};
   if (incident->device.empty()) base.assumed.emplace_back("a GPU: not stated");
   std::variant<Case, std::string> layer = rebuild_layer(log, base, supplied);

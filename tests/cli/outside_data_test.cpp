@@ -22,7 +22,7 @@ class OutsideData : public Program {
   }
 };
 
-void expect_as_labelled(const Document& incident, const Document& label) {
+void expect_as_labelled(Document incident, const Document& label) {
   for (const auto& [key, value] : label["expect"].items()) {
     if (contains(label["approx"].dump(), key) && incident[key].is_number()) {
       EXPECT_NEAR(incident[key].get<double>(), value.get<double>(), value.get<double>() / 1000)
@@ -40,13 +40,16 @@ TEST_F(OutsideData, LogsAreExplainedAsLabelled) {
   for (std::filesystem::path path : files("logs", ".json")) {
     SCOPED_TRACE(path.string());
     const Document label = Document::parse(read_file(path, 1_MiB));
-    if (label["framework"] != "tensorflow" || contains(path.string(), "xla")) continue;
-    const Document incidents =
+
+    const Document document =
         json("explain " + shell_quote(path.replace_extension(".txt").string()),
-             label["fatal"] == true ? 0 : 1)["incidents"];
-    const auto fatal = std::ranges::find_if(
-        incidents, [](const Document& incident) { return incident["fatal"] == true; });
-    if (fatal != incidents.end()) expect_as_labelled(*fatal, label);
+             label["fatal"] == true ? 0 : 1);
+    EXPECT_EQ(document["logs"][0]["framework"], label["framework"]);
+    const Document& incidents = document["incidents"];
+    const auto first = std::ranges::find_if(
+        incidents, [&](const Document& incident) { return incident["fatal"] == label["fatal"]; });
+    if (first != incidents.end() || !label["expect"].empty())
+      expect_as_labelled(first == incidents.end() ? Document::object() : *first, label);
   }
 }
 

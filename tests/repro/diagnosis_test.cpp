@@ -1,7 +1,7 @@
 #include <fmt/ranges.h>
 #include <gmock/gmock.h>
 
-#include "repro/advice.hpp"
+#include "repro/advice/advice.hpp"
 #include "repro/logs/read_log.hpp"
 #include "tests/repro/sample_logs.hpp"
 

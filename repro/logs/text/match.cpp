@@ -1,4 +1,4 @@
-#include "repro/logs/match.hpp"
+#include "repro/logs/text/match.hpp"
 
 #include <charconv>
 #include <cmath>
@@ -21,6 +21,19 @@ std::string Match::word(int group) const {
   return std::string(text(group).substr(0, length));
 }
 
+std::string Match::following(std::initializer_list<std::string_view> stops) const {
+  constexpr std::size_t most = 3000;
+  std::string_view rest =
+      std::string_view(source_.text()).substr(position(0) + text(0).size(), most);
+  for (const std::string_view stop : stops) rest = rest.substr(0, rest.find(stop));
+  return std::string(rest);
+}
+
+std::optional<Figure> Match::last_exact(int group) const {
+  const std::optional<std::int64_t> bytes = logged_count(word(group));
+  return bytes ? std::optional(Figure::exact(static_cast<Bytes>(*bytes), line())) : std::nullopt;
+}
+
 std::optional<std::int64_t> Match::integer(int group) const {
   return logged_count(std::string(text(group)));
 }
@@ -35,7 +48,7 @@ std::optional<Figure> Match::exact(int group) const {
 std::optional<Figure> Match::rounded(int group) const {
   if (!has(group)) return std::nullopt;
   const std::string_view number = text(group);
-  const std::size_t power = std::string_view("KMGTPE").find(text(group + 1).front()) + 1;
+  const std::size_t power = std::string_view("kmgtpe").find(lower(text(group + 1)).front()) + 1;
   const double unit = std::pow(1024.0, static_cast<double>(power));
   double value = 0;
   const auto parsed = std::from_chars(number.data(), number.data() + number.size(), value);

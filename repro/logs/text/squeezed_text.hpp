@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -17,17 +18,21 @@ class SqueezedText {
 
   const std::string& text() const { return text_; }
   std::size_t line_at(std::size_t position) const { return marks_[position].line; }
+  std::optional<int> rank_at(std::size_t position) const {
+    return marks_[position].rank < 0 ? std::nullopt : std::optional<int>(marks_[position].rank);
+  }
   // Whether a word began here. A line that was cut at the terminal's width does not end a word.
   bool starts_word(std::size_t position) const { return marks_[position].starts_word; }
 
  private:
   struct Mark {
-    std::uint64_t line : 63;
+    std::uint64_t line : 44;
+    std::int64_t rank : 19;
     bool starts_word : 1;
   };
 
   void append_line(std::string_view line, std::size_t number);
-  void erase_time_stamps(std::size_t from);
+  void erase_stamps(std::size_t from);
 
   std::string text_;
   std::vector<Mark> marks_;

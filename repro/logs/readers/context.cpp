@@ -1,6 +1,6 @@
 #include <re2/re2.h>
 
-#include "repro/logs/readers.hpp"
+#include "repro/logs/readers/readers.hpp"
 
 namespace oomlab {
 namespace {
@@ -26,9 +26,17 @@ std::optional<SourceConvolution> read_call(const std::string& arguments) {
 
 }  // namespace
 
-Rules context_rules(Reading& reading) {
+Reader context_reader(Reading& reading) {
   LogContext& context = reading.context;
-  return {
+  const auto names = [&](const char* framework) {
+    return [&reading, framework](const Match&) { reading.frameworks_named.insert(framework); };
+  };
+  Rules rules{
+      {R"(jaxlib|jax\.errors|[/\\]jax[/\\]|JAX has removed|op_name="jit\(|'jit_\w)", names("jax")},
+      {R"(tensorflow(?:_core)?[/\\.](?:python|core|stream_executor)|local_xla|ResourceExhaustedError|[/\\]keras[/\\])",
+       names("tensorflow")},
+      {R"(external/(?:xla|tsl)|pjrt_stream|XlaRuntimeError)", names("xla")},
+      {R"([/\\]torch[/\\]|PyTorch)", names("pytorch")},
       {R"(name: ((?:NVIDIA|Tesla|GeForce|Quadro|TITAN|A100)[\w-]*?) (?:major|computeCapability|, ?pci bus))",
        [&](const Match& match) {
          if (context.card.empty()) context.card = match.text(1);
@@ -65,6 +73,7 @@ Rules context_rules(Reading& reading) {
           (?:test|predict)_function)",
        [&](const Match&) { context.mentions_evaluation = true; }},
   };
+  return {std::move(rules), {"freeMemory", "Created device", "Created TensorFlow device"}};
 }
 
 }  // namespace oomlab

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <charconv>
 
-#include "repro/logs/readers.hpp"
+#include "repro/logs/readers/readers.hpp"
 
 namespace oomlab {
 namespace {
@@ -9,7 +9,7 @@ namespace {
 // The messages of TensorFlow's and XLA's allocator: a head line, then bins, chunks and totals.
 class BfcReader {
  public:
-  static constexpr std::size_t max_chunks = 4'000'000;
+  static constexpr std::size_t max_chunks = 2'000'000;
 
   explicit BfcReader(Reading& reading) : reading_(reading) {}
 
@@ -29,8 +29,10 @@ class BfcReader {
     }
   }
 
-  // Up to 0.12 the size came after the dump.
-  void late_head(const Match& match) { part(match).requested = match.rounded(1); }
+  // Up to 1.0 the size came after the dump.
+  void late_head(const Match& match) {
+    (part(match).requested ? start(match) : part(match)).requested = match.rounded(1);
+  }
 
   void requested_by(const Match& match) {
     const std::string name = match.word(1);
@@ -58,6 +60,10 @@ class BfcReader {
     }
     if (chunks_.size() < max_chunks) {
       chunks_.push_back({address, size->value, in_use, std::exchange(starts_region_, false)});
+    } else if (!std::exchange(is_past_limit_, true)) {
+      reading_.notes.insert(
+          fmt::format("A dump has more than {} chunks, so only its totals are used.",
+                      format_count(max_chunks)));
     }
   }
 
@@ -112,7 +118,7 @@ class BfcReader {
   Incident& start(const Match& match) {
     chunks_.clear();
     listed_pool_ = next_region_ = 0;
-    return reading_.incidents.begin("", match.line());
+    return reading_.begin("", match);
   }
 
   // An excerpt may begin anywhere in a dump.
@@ -154,41 +160,42 @@ class BfcReader {
   std::vector<Chunk> chunks_;
   std::size_t chunks_kept_ = 0;
   bool starts_region_ = false;
+  bool is_past_limit_ = false;
   Bytes listed_pool_ = 0;
   Bytes next_region_ = 0;
 };
 
 }  // namespace
 
-Rules bfc_rules(Reading& reading) {
+Reader bfc_reader(Reading& reading) {
   const auto reader = std::make_shared<BfcReader>(reading);
-  const auto call = [&](void (BfcReader::*action)(const Match&)) {
-    return [reader, action](const Match& match) { (*reader.*action)(match); };
-  };
-  return {
+  Rules rules{
       {R"((?:Allocator \((\w+)\))? ran out of memory trying to allocate )" OOMLAB_SIZE
        R"((?:\(rounded to (\d+)\))?)",
-       call(&BfcReader::head)},
-      {"Ran out of memory trying to allocate " OOMLAB_SIZE, call(&BfcReader::late_head)},
+       calling(reader, &BfcReader::head)},
+      {"Ran out of memory trying to allocate " OOMLAB_SIZE, calling(reader, &BfcReader::late_head)},
       {R"(The caller indicates that this is not a failure)",
        [&reading](const Match&) {
          Incident* open = reading.incidents.current();
          if (open != nullptr && open->framework.empty()) open->fatal = false;
        }},
       {R"(\) requested by op ([\w./-]*?) (?:If the cause is|Current allocation))",
-       call(&BfcReader::requested_by)},
-      {R"(\) requested by op (\w[\w.-]*/[\w./-]*))", call(&BfcReader::requested_by)},
-      {R"(Next region of size (\d+))", call(&BfcReader::region)},
+       calling(reader, &BfcReader::requested_by)},
+      {R"(\) requested by op (\w[\w.-]*/[\w./-]*))", calling(reader, &BfcReader::requested_by)},
+      {R"(Next region of size (\d+))", calling(reader, &BfcReader::region)},
       {R"((InUse|Free|Chunk) at (?:0x)?([0-9a-fA-F]+) (?:next \d+)? of size (\d+))",
-       call(&BfcReader::chunk)},
-      {R"((\d+) Chunks of size (\d+) totalling)", call(&BfcReader::summary)},
+       calling(reader, &BfcReader::chunk)},
+      {R"((\d+) Chunks of size (\d+) totalling)", calling(reader, &BfcReader::summary)},
       {R"((?:allocated_bytes_|Total bytes in pool): (\d+) memory_limit_: (\d+) available bytes: -?\d+
           curr_region_allocation_bytes_: (\d+))",
-       call(&BfcReader::pool)},
+       calling(reader, &BfcReader::pool)},
       {R"(Limit: (\d+) InUse: (\d+) (?:MaxInUse: \d+ NumAllocs: \d+ MaxAllocSize: (\d+))?)",
-       call(&BfcReader::stats)},
-      {R"(bfc_allocator\.cc:\d+\] ([*_x]{50,}))", call(&BfcReader::occupancy)},
+       calling(reader, &BfcReader::stats)},
+      {R"(bfc_allocator\.cc:\d+\] ([*_x]{50,}))", calling(reader, &BfcReader::occupancy)},
   };
+  return {std::move(rules),
+          {"bfc_allocator", "out of memory", "InUse at", "Chunk at", "Free  at", "Chunks of size",
+           "MaxInUse"}};
 }
 
 }  // namespace oomlab

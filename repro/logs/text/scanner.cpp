@@ -1,4 +1,4 @@
-#include "repro/logs/scanner.hpp"
+#include "repro/logs/text/scanner.hpp"
 
 #include <algorithm>
 #include <stdexcept>
@@ -58,6 +58,7 @@ void Scanner::feed(std::string_view raw, std::size_t first_line) {
 // Matches that begin in the last `tail` bytes wait for more text.
 void Scanner::scan(std::size_t tail) {
   const std::string& text = squeezed_.text();
+  if (text.empty()) return;
   const std::size_t cut = text.size() - tail;
   std::vector<int> present;
   patterns_->any.Match(text, &present);

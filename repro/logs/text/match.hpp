@@ -6,12 +6,12 @@
 #include <string_view>
 
 #include "repro/incident.hpp"
-#include "repro/logs/squeezed_text.hpp"
+#include "repro/logs/text/squeezed_text.hpp"
 
 namespace oomlab {
 
 // A rounded size as frameworks print it. Its two groups are for Match::rounded.
-#define OOMLAB_SIZE R"((\d+(?:\.\d+)?)([KMGTPE]i?B|bytes|B))"
+#define OOMLAB_SIZE R"((\d+(?:\.\d+)?)([KkMGTPE]i?B|bytes|B))"
 
 // Where a rule's pattern matched, with its groups numbered from 1.
 class Match {
@@ -22,6 +22,9 @@ class Match {
   Match(const SqueezedText& source, const Groups& groups) : source_(source), groups_(groups) {}
 
   std::size_t line() const { return source_.line_at(position(0)); }
+  std::optional<int> rank() const { return source_.rank_at(position(0)); }
+  // The text after the match, up to the first of `stops`; a few KiB at most.
+  std::string following(std::initializer_list<std::string_view> stops) const;
   bool has(int group) const { return !groups_.at(group).empty(); }
   std::string_view text(int group) const { return groups_.at(group); }
   // The group up to where its first word ended, for one that nothing in the pattern closes.
@@ -30,6 +33,8 @@ class Match {
   // These give nullopt for a group that is absent or past the limit of a byte count.
   std::optional<std::int64_t> integer(int group) const;
   std::optional<Figure> exact(int group) const;
+  // For a number that ends its message, so that the next line's digits are not taken for its own.
+  std::optional<Figure> last_exact(int group) const;
   std::optional<Figure> rounded(int group) const;
   std::optional<Shape> shape(int group) const;
 

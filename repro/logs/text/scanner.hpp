@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "repro/logs/match.hpp"
+#include "repro/logs/text/match.hpp"
 
 namespace oomlab {
 

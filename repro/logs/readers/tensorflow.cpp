@@ -1,6 +1,6 @@
 #include <re2/re2.h>
 
-#include "repro/logs/readers.hpp"
+#include "repro/logs/readers/readers.hpp"
 
 namespace oomlab {
 namespace {
@@ -18,7 +18,7 @@ std::string tensorflow_type(std::string_view printed) {
 }
 
 std::string tensorflow_device(std::string_view text) {
-  static const RE2 pattern(R"((?i)(?:device:|/)(?:XLA_)?(GPU|CPU|TPU|XPU|DML):(\d+))");
+  static const RE2 pattern(R"((?i)(?:device:|/|^)(?:XLA_)?(GPU|CPU|TPU|XPU|DML):(\d+))");
   std::string kind;
   std::string index;
   if (!RE2::PartialMatch(std::string(text), pattern, &kind, &index)) return {};
@@ -40,7 +40,7 @@ void read_definition(Incident& incident, const std::string& definition) {
   static const RE2 dilations(R"(dilations=\[([\d,]+)\])");
   static const RE2 constant(R"(Tensor<type:\w+shape:\[([\d,]*)\])");
   static const RE2 device(R"(\b_device=([^\]]*))");
-  static const RE2 inputs(R"(\]\((.*))");
+  static const RE2 inputs(R"(\]\(([^()]*))");
   if (const std::string name = attribute(definition, type);
       incident.dtype.empty() && !name.empty()) {
     incident.dtype = tensorflow_type(name);
@@ -83,6 +83,25 @@ class TensorFlowReader {
   // An OOM that states no size.
   void bare(const Match& match) { start(match).device = tensorflow_device(match.text(1)); }
 
+  void library(const Match& match) { start(match).kind = IncidentKind::library; }
+
+  // The first releases printed the shape as a protocol buffer.
+  void first_wording(const Match& match) {
+    static const RE2 filler(R"(\D+)");
+    std::string sizes(match.text(1));
+    RE2::GlobalReplace(&sizes, filler, ",");
+    start(match).shape = parse_logged_shape(sizes);
+  }
+
+  // The pool then asks for less, often dozens of times, so the first refusal stands for all.
+  void refused_region(const Match& match) {
+    if (std::exchange(has_refused_region_, true)) return;
+    Incident& incident = reading_.begin("", match);
+    incident.fatal = false;
+    incident.requested = match.exact(match.has(1) ? 1 : 2);
+    if (match.has(2)) incident.device = "cpu";
+  }
+
   void host_copy(const Match& match) {
     Incident& incident = start(match);
     incident.is_host_copy = true;
@@ -92,75 +111,83 @@ class TensorFlowReader {
 
   // Only the first node after a message is the culprit. Later ones carried the error to the host.
   void node(const Match& match) {
-    constexpr std::size_t longest_name = 1000;
     Incident* incident = awaiting_node();
-    if (incident == nullptr || match.text(2).starts_with("_Recv")) return;
-    incident->node = match.text(1).substr(0, longest_name);
+    if (incident == nullptr || contains(match.text(2), "Recv")) return;
+    incident->node = match.text(1).substr(0, max_name_length);
     incident->op = match.text(2);
-    read_definition(*incident, std::string(match.text(3)));
+    if (!match.has(2)) return;
+    read_definition(*incident,
+                    "[" + std::string(match.text(3)) +
+                        match.following({"[[Node", "[[node", "[[{", "Hint:", "Causedby"}));
   }
 
   void eager_op(const Match& match) {
     Incident* incident = awaiting_node();
-    if (incident == nullptr || match.text(1).starts_with("__")) return;
+    if (incident == nullptr || contains(match.text(1), "inference_") ||
+        match.text(1).starts_with("__"))
+      return;
     incident->op = match.text(1);
     if (contains(match.word(2), "/")) incident->node = match.word(2);
   }
 
   // Anything but an OOM that names a node of its own.
-  void other_error(const Match& /*match*/) { is_awaiting_node_ = false; }
+  void other_error(const Match& /*match*/) { reading_.awaits_node = false; }
 
  private:
   Incident& start(const Match& match) {
-    Incident& incident = reading_.incidents.begin("tensorflow", match.line());
+    Incident& incident = reading_.begin("tensorflow", match);
     incident.kernel_file = std::exchange(kernel_file_, {});
-    is_awaiting_node_ = true;
+    reading_.awaits_node = true;
     return incident;
   }
 
   Incident* awaiting_node() {
-    Incident* open = reading_.incidents.current();
-    const bool awaits = std::exchange(is_awaiting_node_, false);
-    return awaits && open != nullptr && open->framework == "tensorflow" ? open : nullptr;
+    return std::exchange(reading_.awaits_node, false) ? reading_.incidents.current() : nullptr;
   }
 
   Reading& reading_;
   std::string kernel_file_;
-  bool is_awaiting_node_ = false;
+  bool has_refused_region_ = false;
 };
 
 }  // namespace
 
-Rules tensorflow_rules(Reading& reading) {
+Reader tensorflow_reader(Reading& reading) {
   const auto reader = std::make_shared<TensorFlowReader>(reading);
-  const auto call = [&](void (TensorFlowReader::*action)(const Match&)) {
-    return [reader, action](const Match& match) { (*reader.*action)(match); };
-  };
-  return {
+  Rules rules{
       {R"(OP_REQUIRES failed at (\w+\.\w+):\d+ : (?:Resource exhausted|RESOURCE_EXHAUSTED))",
-       call(&TensorFlowReader::kernel_line)},
+       calling(reader, &TensorFlowReader::kernel_line)},
       {R"(OOM when allocating tensor (?:with|of) shape \[([\d,]*)\]
           (?:and type (bfloat16|float(?:16|32)?|half|double|q?u?int(?:8|16|32|64)|bool|complex(?:64|128)|string))?
           (?:on (/job:[\w/:]*?PU:\d+|/job:[\w/:]*?pu:\d+))?)",
-       call(&TensorFlowReader::tensor)},
+       calling(reader, &TensorFlowReader::tensor)},
       {R"((?:to (/job:[\w/:]*?PU:\d+) in order to run (\w+):)? Dst tensor is not initialized)",
-       call(&TensorFlowReader::host_copy)},
-      {R"([Cc]ould not create cudnn handle: CUDNN_STATUS_ALLOC_FAILED)",
-       call(&TensorFlowReader::bare)},
-      {R"((?:(/job:[\w/:]*)\}\}|ResourceExhaustedError:|Resource exhausted:|RESOURCE_EXHAUSTED:|Node: '[^']*')
+       calling(reader, &TensorFlowReader::host_copy)},
+      {R"(create cu(?:dnn|blas) handle: CU[A-Z]+_STATUS_ALLOC_FAILED)",
+       calling(reader, &TensorFlowReader::library)},
+      {R"(OOM when allocating tensor with shape ((?:dim \{ size: \d+ \})+))",
+       calling(reader, &TensorFlowReader::first_wording)},
+      {R"(failed to alloc(?:ate [\d.]+[A-Za-z]+ \((\d+) bytes\) from device|(\d+) bytes on host))",
+       calling(reader, &TensorFlowReader::refused_region)},
+      {R"(on (GPU:\d+) failed\. Status: out of memory|cuDevicePrimaryCtxRetain: CUDA_ERROR_OUT_OF_MEMORY)",
+       calling(reader, &TensorFlowReader::bare)},
+      {R"((?:(/job:[\w/:]*)\}\}|ResourceExhaustedError:|Resource exhausted:|RESOURCE_EXHAUSTED:|Node: '[^']*'|\.py"?, line \d+, in [\w<>]+?)
           failed to allocate memory)",
-       call(&TensorFlowReader::bare)},
+       calling(reader, &TensorFlowReader::bare)},
+      // Markdown takes `Op[attributes](inputs)` for a link, and drops its brackets.
       {R"(\[\[ (?:Node:|\{\{node|node) ([^=(){}\[\]]+) (?:\}\})? (?:\(defined at [^\[\]]*?:\d+\))?
-          (?:= (\w+) (\[.*?\)\]\]|\[.*$)?)?)",
-       call(&TensorFlowReader::node)},
-      {R"(\[Op:(\w+)\] (?:name: ([\w./-]+))?)", call(&TensorFlowReader::eager_op)},
+          (?:= (\w+?) (?:\[|((?:T|dtype|DstT|N|Index|client_terminated)=)))?)",
+       calling(reader, &TensorFlowReader::node)},
+      {R"(\[Op:(\w+)\] (?:name: ([\w./-]+))?)", calling(reader, &TensorFlowReader::eager_op)},
       {R"(Invalid ?Argument|INVALID_ARGUMENT|NotFoundError|UnknownError|Cancelled ?Error)",
-       call(&TensorFlowReader::other_error)},
+       calling(reader, &TensorFlowReader::other_error)},
   };
+  return {std::move(rules),
+          {"OOM when", "allocating tensor", "ResourceExhausted", "esource exhausted",
+           "RESOURCE_EXHAUSTED", "Dst tensor", "ALLOC_FAILED", "ERROR_OUT_OF_MEMORY"}};
 }
 
 void finish_tensorflow(Incident& incident) {
-  if (incident.framework.empty()) incident.framework = "tensorflow";
   if (incident.node.empty() && contains(incident.requested_by, "/"))
     incident.node = incident.requested_by;
   if (incident.op.empty()) {

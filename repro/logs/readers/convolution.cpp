@@ -1,0 +1,166 @@
+#include <algorithm>
+
+#include <re2/re2.h>
+
+#include "repro/logs/readers/readers.hpp"
+
+// Messages that state a whole convolution, whether or not memory ran out.
+
+namespace oomlab {
+namespace {
+
+std::string first_group(const std::string& text, const std::string& pattern) {
+  std::string value;
+  RE2::PartialMatch(text, RE2(pattern, RE2::Latin1), &value);
+  return value;
+}
+
+Shape listed(const std::string& text, const std::string& pattern, char separator = ',') {
+  std::string list = first_group(text, pattern);
+  std::ranges::replace(list, separator, ',');
+  return parse_logged_shape(list).value_or(Shape{});
+}
+
+// `x` and `w` are logical. Nullopt unless the figures make a possible layer.
+std::optional<Case> convolution_case(Case subject, Layer layer, const Shape& x, const Shape& w) {
+  if (x.size() < 3 || x.size() > 5 || w.size() != x.size()) return std::nullopt;
+  layer.filters = w[0];
+  layer.kernel = spatial_axes(w);
+  subject.batch = x[0];
+  subject.input.assign(x.begin() + 1, x.end());
+  subject.layers = {std::move(layer)};
+  subject.engine = EnginePolicy{EnginePolicy::Kind::fit};
+  try {
+    place_layers(subject);
+    return subject;
+  } catch (const InputError&) {
+    return std::nullopt;
+  }
+}
+
+// PyTorch's ConvolutionParams. Its dimensions are logical whatever the layout.
+std::optional<Case> from_parameters(const std::string& text) {
+  static const std::map<std::string, DType> types{{"FLOAT", DType::f32},
+                                                  {"HALF", DType::f16},
+                                                  {"BFLOAT16", DType::bf16},
+                                                  {"DOUBLE", DType::f64}};
+  const auto type = types.find(first_group(text, R"(data_type=CUDNN_DATA_([A-Z]+(?:16)?))"));
+  const Shape x = listed(text, R"(input:TensorDescriptor.*?dimA=([\d,]+))");
+  if (type == types.end() || x.size() < 3) return std::nullopt;
+  // These lists always have three values; those past the spatial axes are fillers.
+  const auto per_axis = [&](const std::string& key) {
+    Shape values = listed(text, key + R"(=\[([\d,]+)\])");
+    values.resize(x.size() - 2);
+    return values;
+  };
+  Case subject{.dtype = type->second,
+               .layout = contains(text, "TENSOR_NHWC") || contains(text, "ChannelsLast")
+                             ? Layout::nhwc
+                             : Layout::nchw,
+               .deterministic = contains(text, "deterministic=true"),
+               .allow_tf32 = !contains(text, "allow_tf32=false")};
+  if (contains(text, "grad_weight:")) subject.pass = Pass::backward_filter;
+  if (contains(text, "grad_input:")) subject.pass = Pass::backward_data;
+  return convolution_case(subject,
+                          {.stride = per_axis("stride"),
+                           .dilation = per_axis("dilation"),
+                           .padding = {.amounts = per_axis("padding")},
+                           .groups = to_integer(first_group(text, R"(groups=(\d+))")).value_or(1)},
+                          x, listed(text, R"(weight:FilterDescriptor.*?dimA=([\d,]+))"));
+}
+
+struct HloArray {
+  Shape dims, minor_to_major;
+};
+
+// `labels` names each axis, as "b01f" does. `leading` is the two that come first logically.
+Shape in_logical_order(const HloArray& array, const std::string& labels,
+                       const std::string& leading) {
+  Shape dims;
+  for (const char label : leading + "012") {
+    const std::size_t axis = labels.find(label);
+    if (axis < array.dims.size()) dims.push_back(array.dims[axis]);
+  }
+  return dims;
+}
+
+// XLA's call to cuDNN. Its window and labels describe the forward convolution in every pass.
+std::optional<Case> from_custom_call(const std::string& text) {
+  static const RE2 array(R"((f32|f16|bf16|f64)\[([\d,]+)\](?:\{([\d,]+))?)", RE2::Latin1);
+  std::vector<HloArray> arrays;  // the result, then the operands
+  std::string type;
+  re2::StringPiece rest(text.data(), std::min(text.find("window="), text.size()));
+  for (std::string dims, order;
+       arrays.size() < 3 && RE2::FindAndConsume(&rest, array, &type, &dims, &order);) {
+    arrays.push_back(
+        {parse_logged_shape(dims).value_or(Shape{}), parse_logged_shape(order).value_or(Shape{})});
+  }
+  const std::string target = first_group(text, R"(cudnn\$conv(\w+))");
+  if (arrays.size() < 3 || target.empty()) return std::nullopt;
+  Case subject{.pass = Pass::forward, .dtype = parse_name<DType>(type)};
+  if (target.starts_with("BackwardInput")) subject.pass = Pass::backward_data;
+  if (target.starts_with("BackwardFilter")) subject.pass = Pass::backward_filter;
+  const HloArray& input = arrays[subject.pass == Pass::backward_data ? 0 : 1];
+  const HloArray& filter = arrays[subject.pass == Pass::backward_filter ? 0 : 2];
+  const std::string labels = first_group(text, R"(dim_labels=([bf\d]+)_)");
+  const auto innermost = static_cast<std::size_t>(
+      input.minor_to_major.empty() ? std::ssize(labels) - 1 : input.minor_to_major[0]);
+  if (labels.find('f') == innermost) subject.layout = Layout::nhwc;
+
+  Shape x = in_logical_order(input, labels, "bf");
+  Layer layer{.stride = listed(text, R"(stride=([\dx]+))", 'x'),
+              .dilation = listed(text, R"(rhs_dilate=([\dx]+))", 'x'),
+              .groups = to_integer(first_group(text, R"(feature_group_count=(\d+))")).value_or(1)};
+  for (const std::string& pair : split(first_group(text, R"(pad=(\d+_\d+(?:x\d+_\d+)*))"), 'x')) {
+    const Shape sides = listed(pair, "(.*)", '_');
+    const std::size_t axis = layer.padding.amounts.size() + 2;
+    if (sides.size() != 2 || axis >= x.size()) break;
+    // A case pads evenly, so the odd rows go into the input, as XLA itself puts them for cuDNN.
+    layer.padding.amounts.push_back(std::min(sides[0], sides[1]));
+    x[axis] += std::abs(sides[1] - sides[0]);
+  }
+  return convolution_case(
+      subject, layer, x,
+      in_logical_order(filter, first_group(text, R"(dim_labels=[bf\d]+_([oi\d]+))"), "oi"));
+}
+
+// It belongs to the failure that printed it, if there is one.
+void state_convolution(Reading& reading, const Match& match, std::string_view framework,
+                       std::optional<Case> subject) {
+  if (!subject) return;
+  Incident* incident = framework == "pytorch" ? reading.open(framework, match) : nullptr;
+  if (incident == nullptr || incident->convolution || !incident->fatal) {
+    incident = &reading.begin(framework, match);
+    incident->fatal = false;
+    incident->kind = IncidentKind::convolution;
+  }
+  incident->dtype = name_of(subject->dtype);
+  incident->op = fmt::format("conv{}d", subject->input.size() - 1);
+  incident->convolution = std::make_shared<const Case>(*std::move(subject));
+}
+
+}  // namespace
+
+Reader convolution_reader(Reading& reading) {
+  // Autotuning can print thousands, and each takes a millisecond to read.
+  const auto budget = std::make_shared<int>(64);
+  return {
+      {{"ConvolutionParams",
+        [&reading, budget](const Match& match) {
+          if (*budget == 0) return;
+          --*budget;
+          state_convolution(reading, match, "pytorch",
+                            from_parameters(match.following({"ConvolutionParams", "Traceback"})));
+        }},
+       {R"((?:f32|f16|bf16|f64)\[[\d,]+\](?:\{[\d,]+\})?, u8\[\d+\](?:\{0\})?\) custom-call\()",
+        [&reading, budget](const Match& match) {
+          if (*budget == 0) return;
+          --*budget;
+          state_convolution(reading, match, "xla",
+                            from_custom_call(std::string(match.text(0)) +
+                                             match.following({"backend_config", "custom-call("})));
+        }}},
+      {"ConvolutionParams", "cudnn$conv"}};
+}
+
+}  // namespace oomlab

@@ -1,0 +1,173 @@
+#include "repro/logs/readers/readers.hpp"
+
+// The calls that allocate a layer's result, longest first where one begins another.
+#define OOMLAB_TORCH_OPS                                                                         \
+  "(conv_transpose[123]d|conv[123]d|linear|batch_norm|layer_norm|group_norm|instance_norm|lstm|" \
+  "gru|"                                                                                         \
+  "log_softmax|softmax|(?:adaptive_)?(?:max|avg)_pool[123]d|dropout|embedding|interpolate|"      \
+  "leaky_relu|relu|gelu|silu|sigmoid|matmul|baddbmm|bmm|einsum|cat|stack|cross_entropy|"         \
+  "scaled_dot_product_attention|multi_head_attention_forward|grid_sample|unfold|pad)"
+
+namespace oomlab {
+namespace {
+
+constexpr std::string_view pytorch = "pytorch";
+
+class PyTorchReader {
+ public:
+  explicit PyTorchReader(Reading& reading) : reading_(reading) {}
+
+  // Only a call in the traceback's last frame is the failing op.
+  void frame(const Match& match) {
+    last_call_.erase(match.rank());
+    if (match.has(1) && match.has(2))
+      last_call_[match.rank()] = {std::string(match.text(2)), match.line()};
+  }
+  void call(const Match& match) {
+    last_call_[match.rank()] = {std::string(match.text(1)), match.line()};
+  }
+
+  // `model.to(device)` walks the parameters in Module._apply.
+  void moving_weights(const Match& match) { last_call_[match.rank()] = {"", match.line()}; }
+
+  void caching_allocator(const Match& match) {
+    Incident& incident = start(match);
+    incident.requested = match.rounded(2);
+    incident.is_segment = true;
+    accelerator_ = match.text(1) == "CUDA" || match.text(1) == "HIP" ? "gpu" : lower(match.text(1));
+  }
+
+  void capacity(const Match& match) {
+    Incident* incident = reading_.open(pytorch, match);
+    if (incident == nullptr || incident->capacity) return;
+    if (match.has(1)) incident->device = fmt::format("{}:{}", accelerator_, match.text(1));
+    incident->capacity = incident->limit = match.rounded(2);
+    incident->device_free = match.rounded(4);
+  }
+
+  // `reserved` includes what is allocated, and `cached` does not.
+  void reserved(const Match& match) {
+    Incident* incident = reading_.open(pytorch, match);
+    const std::optional<Figure> total = match.rounded(1);
+    if (incident == nullptr || !incident->in_use || !total) return;
+    const Figure& used = *incident->in_use;
+    incident->cached = {saturating_subtract(total->value, used.value),
+                        saturating_subtract(total->low, used.high),
+                        saturating_subtract(total->high, used.low), total->line};
+  }
+
+  void setting(const Match& match) {
+    if (Incident* incident = reading_.open(pytorch, match))
+      incident->allocator_setting = match.text(0);
+  }
+
+  void host(const Match& match) {
+    Incident& incident = start(match);
+    incident.device = "cpu";
+    incident.requested = match.exact(1);
+  }
+
+  void metal(const Match& match) {
+    Incident& incident = start(match);
+    incident.device = "mps";
+    incident.in_use = match.rounded(1);
+    incident.other_use = match.rounded(3);
+    incident.limit = match.rounded(5);
+    incident.requested = match.rounded(7);
+  }
+
+  void metal_buffer(const Match& match) {
+    Incident& incident = start(match);
+    incident.device = "mps";
+    incident.requested = match.rounded(1);
+  }
+
+  void bare(const Match& match) { start(match); }
+  void disguised(const Match& match) { start(match).kind = IncidentKind::library; }
+
+  void summary(const Match& match) {
+    Incident& incident = reading_.begin(pytorch, match);
+    incident.fatal = false;
+    incident.kind = IncidentKind::memory_table;
+    incident.device = fmt::format("gpu:{}", match.text(1));
+  }
+
+  void summary_row(const Match& match) {
+    Incident* incident = reading_.open(pytorch, match);
+    if (incident != nullptr && incident->kind == IncidentKind::memory_table)
+      incident->in_use = match.rounded(1);
+  }
+
+  // A clause of the message that states one figure.
+  Rule figure(std::string_view pattern, std::optional<Figure> Incident::* member) {
+    return {pattern, [&reading = reading_, member](const Match& match) {
+              Incident* incident = reading.open(pytorch, match);
+              if (incident != nullptr && incident->is_segment) incident->*member = match.rounded(1);
+            }};
+  }
+
+ private:
+  struct Call {
+    std::string name;
+    std::size_t line;
+  };
+
+  Incident& start(const Match& match) {
+    constexpr std::size_t most_lines = 40;
+    Incident& incident = reading_.begin(pytorch, match);
+    const auto call = last_call_.extract(match.rank());
+    if (call && match.line() <= call.mapped().line + most_lines) {
+      incident.op = call.mapped().name;
+      incident.moves_weights = incident.op.empty();
+    }
+    return incident;
+  }
+
+  Reading& reading_;
+  std::map<std::optional<int>, Call> last_call_;
+  std::string accelerator_ = "gpu";
+};
+
+}  // namespace
+
+Reader pytorch_reader(Reading& reading) {
+  using Self = PyTorchReader;
+  const auto self = std::make_shared<Self>(reading);
+  return {
+      {{R"(Traceback \(most|(functional)?\.py (?:"?, line \d+,|:\d+,)? in _?)" OOMLAB_TORCH_OPS "?",
+        calling(self, &Self::frame)},
+       {R"(return t\.to\(|lambda t: t\.cuda\()", calling(self, &Self::moving_weights)},
+       {R"((?:F|torch|_nn|functional)\.)" OOMLAB_TORCH_OPS R"(_?\()", calling(self, &Self::call)},
+       {R"((CUDA|HIP|XPU|NPU|MLU) out of memory\. Tried to allocate (?:more than)?)" OOMLAB_SIZE,
+        calling(self, &Self::caching_allocator)},
+       {R"(\([GN]PU (\d{1,3}); )" OOMLAB_SIZE " total capacity", calling(self, &Self::capacity)},
+       {R"([GX]PU (\d{0,3}) has a total capaci?ty of )" OOMLAB_SIZE "(?:of which" OOMLAB_SIZE
+        "is free)?",
+        calling(self, &Self::capacity)},
+       self->figure(OOMLAB_SIZE "(?:already allocated|is allocated by PyTorch)", &Incident::in_use),
+       self->figure(";" OOMLAB_SIZE "free", &Incident::device_free),
+       self->figure(OOMLAB_SIZE R"((?:cached\)|is reserved by PyTorch but))", &Incident::cached),
+       self->figure(OOMLAB_SIZE "allowed;", &Incident::limit),
+       self->figure("this process has" OOMLAB_SIZE, &Incident::own_process),
+       {OOMLAB_SIZE "reserved in total", calling(self, &Self::reserved)},
+       {"max_split_size_mb|PYTORCH_[A-Z_]*ALLOC_CONF=expandable_segments:True",
+        calling(self, &Self::setting)},
+       {R"(DefaultCPUAllocator: [a-z']+: you tried to allocate (?:(\d+) bytes)?|\$ Torch: not enough memory)",
+        calling(self, &Self::host)},
+       {R"(MPS backend out of memory \(MPS allocated:)" OOMLAB_SIZE
+        ", other allocations:" OOMLAB_SIZE "(?:, max allowed:" OOMLAB_SIZE
+        R"()?\)\. Tried to allocate)" OOMLAB_SIZE,
+        calling(self, &Self::metal)},
+       {"Invalid buffer size:" OOMLAB_SIZE, calling(self, &Self::metal_buffer)},
+       {R"(cuda runtime error \(2\) : out of memory|(?:CUDA|HIP) (?:driver)? error: out of memory)",
+        calling(self, &Self::bare)},
+       {R"((?:GET|FIND) was unable to find an engine|Unable to find a valid cuDNN algorithm|
+               (?:CUDA|cuDNN|cuFFT|cusolver) error: CU[A-Z_]*ALLOC(?:ATION)?_FAILED)",
+        calling(self, &Self::disguised)},
+       {R"(PyTorch CUDA memory summary, device ID (\d{1,3}))", calling(self, &Self::summary)},
+       {R"(Allocated memory \|)" OOMLAB_SIZE, calling(self, &Self::summary_row)}},
+      {"out of memory", "ried to allocate", "not enough memory", "nable to find a", "ALLOC_FAILED",
+       "ALLOCATION_FAILED", "CUDA memory summary", "Invalid buffer size"}};
+}
+
+}  // namespace oomlab

@@ -1,0 +1,26 @@
+#include "repro/logs/readers/readers.hpp"
+
+namespace oomlab {
+
+Incident& Reading::begin(std::string_view framework, const Match& match) {
+  awaits_node = false;
+  Incident& incident = incidents.begin(framework, match.line());
+  incident.rank = match.rank();
+  return incident;
+}
+
+Incident* Reading::open(std::string_view framework, const Match& match) {
+  // Later than this, a line no longer belongs to the message.
+  constexpr std::size_t most_lines = 400;
+  Incident* part = incidents.current();
+  const bool is_ours = part != nullptr && part->framework == framework &&
+                       match.line() <= part->line + most_lines &&
+                       (!part->rank || !match.rank() || part->rank == match.rank());
+  return is_ours ? part : nullptr;
+}
+
+Rule bare_failure(Reading& reading, std::string_view framework, std::string_view pattern) {
+  return {pattern, [&reading, framework](const Match& match) { reading.begin(framework, match); }};
+}
+
+}  // namespace oomlab

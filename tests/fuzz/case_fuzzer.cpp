@@ -1,0 +1,39 @@
+#include "harness/cases/case_file.hpp"
+#include "harness/cases/suite.hpp"
+#include "harness/memory/trace.hpp"
+#include "harness/trial.hpp"
+
+namespace {
+
+using namespace oomlab;
+
+// A case that loads must also count, and come back the same from its own text.
+void try_as_case(std::string_view text) {
+  const DeviceInfo device{.usable_bytes = 16_GiB};
+  for (const Case& subject : parse_suite(text, "/nonexistent/case.toml").cases) {
+    const std::string written = case_text(subject);
+    try {
+      if (case_text(parse_case(written, "again.toml")) != written) __builtin_trap();
+    } catch (const InputError&) {
+      __builtin_trap();
+    }
+    count_tensors(subject, device);
+    outline_of(subject, device);
+  }
+}
+
+}  // namespace
+
+extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
+  const std::string_view text(data, size);
+  try {
+    if (contains(text, "event,")) {
+      trace_csv(replay_trace(parse_trace(text, "trace.csv"), AllocatorKind::bfc).trace);
+    } else {
+      try_as_case(text);
+    }
+  } catch (const InputError&) {
+    return 0;
+  }
+  return 0;
+}
