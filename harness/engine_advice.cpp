@@ -29,10 +29,16 @@ std::pair<const SurveyRow*, std::string> by_time(const Candidates& front) {
     sentence += fmt::format(": it is within {:.1f}% of the fastest engine, which needs {}",
                             slower(chosen), format_size(workspace_of(fastest)));
   } else if (chosen != front.front()) {
-    sentence += fmt::format(": it is the fastest, and the smallest engine ({}) is {:.0f}% slower",
-                            format_size(workspace_of(front.front())), slower(front.front()));
+    sentence += fmt::format(
+        ": it is the fastest, and the smallest engine ({}) takes {:.2f} times as long",
+        format_size(workspace_of(front.front())), time_of(front.front()) / time_of(fastest));
   } else {
     sentence += ": no engine is faster or smaller";
+  }
+  constexpr double too_noisy = 0.1;
+  if (const double noise = chosen->result.timing->noise; noise > too_noisy) {
+    sentence += fmt::format(
+        ", but at {:.0f}% noise that is uncertain; repeat it on an idle machine", 100 * noise);
   }
   return {chosen, sentence + "."};
 }

@@ -189,6 +189,10 @@ Finding from_occupancy(const Incident& incident, const LogContext& /*context*/) 
 
 std::string what_is_missing(const Incident& incident) {
   if (!incident.fatal) return "the program went on after this";
+  if (!incident.requested && incident.shape && incident.dtype.empty())
+    return "the log states a shape, but not its type or size";
+  if (incident.in_use && !incident.limit)
+    return fmt::format("{} was in use, but the log states no limit", size_text(*incident.in_use));
   if (!incident.requested) return "the log does not state the size of the request";
   return incident.limit ? "the log does not state how much memory was in use"
                         : "the log states the request, but no limit to hold it against";

@@ -98,7 +98,11 @@ class FixSearch {
     // Workspace and the allocator's padding come on top of the tensors.
     for (const Bytes extra : {Bytes{0}, needed / 8, needed, 4 * needed + 64_MiB}) {
       memory.limit = round_up(checked_add(*memory.limit, extra), 1_MiB);
-      if (works(changed, fmt::format("enough memory: a limit of {}", format_size(*memory.limit))))
+      if (works(changed, fmt::format("enough memory: {} more, for a limit of {}",
+                                     format_size(saturating_subtract(
+                                         *memory.limit, failing_.memory.limit.value_or(
+                                                            runner_.info().usable_bytes))),
+                                     format_size(*memory.limit))))
         return true;
       if (!fix_.trial.failed || fix_.trial.failed->refused_by != Refuser::limit) break;
     }

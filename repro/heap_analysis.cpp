@@ -85,8 +85,9 @@ void estimate_batch(HeapAnalysis& analysis, std::vector<ChunkGroup>& groups,
   const double share =
       std::clamp(room / (scaling + static_cast<double>(incident.requested->value)), 0.0, 1.0);
   const auto by_totals = static_cast<std::int64_t>(share * static_cast<double>(*samples));
+  // In a fragmented heap the totals allow the batch that failed, so the largest hole decides.
   analysis.program_batch =
-      by_totals < *samples ? by_totals : samples_that_fit(incident, context).value_or(*samples / 2);
+      by_totals < *samples ? std::optional(by_totals) : samples_that_fit(incident, context);
 }
 
 }  // namespace

@@ -61,6 +61,7 @@ struct Incident {
   std::string requested_by;  // the allocator's word for the op: a node, or only its type
   std::string kernel_file;   // "conv_ops.cc"
   NodeAttributes attributes;
+  Shape layer_input;  // from Keras's "Arguments received"
 
   std::shared_ptr<const Case> convolution;  // if the whole op is stated
   std::vector<PeakBuffer> peak_buffers;     // XLA's largest

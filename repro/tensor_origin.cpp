@@ -45,6 +45,10 @@ bool looks_like_converted_filter(const Incident& incident, const LogContext& con
 
 bool is_initialisation(const Incident& incident) {
   if (incident.moves_weights) return true;
+  // A random tensor that no variable's name claims is data, unless it has a filter's shape.
+  if (incident.node.empty() && incident.shape && incident.shape->size() >= 4 &&
+      !looks_like_filter(*incident.shape))
+    return false;
   if (mentions(incident, {"dropout", "noise", "grad", "apply", "update"})) return false;
   if (mentions(incident, {"initializer", "assign", "truncatednormal", "randomuniform",
                           "randomstandardnormal", "randomnormal", "restorev2"})) {
@@ -74,8 +78,12 @@ TensorOrigin origin_of(const Incident& incident, const LogContext& context) {
     return TensorOrigin::weight;
   const bool names_no_op = incident.node.empty() && !mentions(incident, {"conv", "norm", "pool"});
   if (names_no_op && looks_like_filter(*incident.shape)) return TensorOrigin::weight;
-  if (names_no_op && incident.shape->size() == 2 && !mentions(incident, {"matmul"}))
-    return TensorOrigin::unknown;
+  if (names_no_op && incident.shape->size() == 2 && !mentions(incident, {"matmul"})) {
+    constexpr std::int64_t wide = 1000;
+    const bool is_wide = incident.shape->front() >= 4 * wide && incident.shape->back() >= wide &&
+                         !incident.is_host_copy && incident.framework == "tensorflow";
+    return is_wide ? TensorOrigin::weight : TensorOrigin::unknown;
+  }
   return TensorOrigin::activation;
 }
 

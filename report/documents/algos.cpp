@@ -35,7 +35,10 @@ std::string short_notes(const Json& row) {
     return row["status"] == "wrong_result" ? "WRONG" : text_at(row, "status");
   std::vector<std::string> notes = texts_at(row, "notes");
   for (std::string& note : notes) {
-    if (note == "tensor_core") note = row["dtype"] == "f32" ? "tf32" : "tensor cores";
+    if (note == "tensor_core")
+      note = row["dtype"] == "f32" && !contains(row["notes"].dump(), "down_convert")
+                 ? "tf32"
+                 : "tensor cores";
     if (names.contains(note)) note = names.at(note);
   }
   return fmt::format("{}", fmt::join(notes, ", "));

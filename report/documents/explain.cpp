@@ -85,8 +85,10 @@ std::string where_it_failed(const Json& incident) {
 }
 
 void add_heap(Fields& fields, const Json& heap) {
-  if (has(heap, "map"))
-    fields.add("heap", fmt::format("`{}` (# in use, . free, + both)", text_at(heap, "map")));
+  if (has(heap, "map")) {
+    fields.add("heap", fmt::format("`{}`", text_at(heap, "map")));
+    fields.add("key", "`#` in use, `.` free, `+` some of each; the regions end to end");
+  }
   std::vector<std::string> holders;
   for (const Json& group : heap["largest_holders"]) {
     holders.push_back(fmt::format("{} x {}{}", count_at(group, "count"), size_at(group, "bytes"),

@@ -22,7 +22,7 @@ std::string control_text(const Json& fix) {
   if (!is_set(fix, "fits"))
     return fmt::format("nothing at this layer helps here; {} fails too: {}", text_at(fix, "change"),
                        text_at(fix, "reason"));
-  return fmt::format("{} fits, with a peak of {} ({})", text_at(fix, "change"),
+  return fmt::format("{}. That fits, with a peak of {} ({})", text_at(fix, "change"),
                      size_at(fix, "peak_bytes"), text_at(fix, "basis"));
 }
 
@@ -52,7 +52,8 @@ std::vector<std::string> findings(const Json& document) {
     lines.emplace_back(
         "It fails while the weights are created, before any data, so no batch size would help.");
   }
-  if (has(document, "fix") && text_at(document["fix"], "scope") == "op") {
+  if (has(document, "fix") && is_set(document["fix"], "fits") &&
+      text_at(document["fix"], "scope") == "op") {
     lines.emplace_back(
         "The control gets past this op only; the rest of the network may need more.");
   }

@@ -18,8 +18,8 @@ std::string remark_on_survived(const Incident& incident) {
       return "This states a whole convolution, but no lack of memory. `oomlab algos`, `sweep` and "
              "`bisect` take the log as their case.";
     case IncidentKind::memory_table:
-      return "This is a table of memory use, not an error. If a step failed, explain the message "
-             "that it raised.";
+      return "This is a table of memory use. If it counts an OOM, the cause is in the message that "
+             "the failing step raised.";
     default:
       return "No action is needed. The request was optional, such as workspace for a faster "
              "algorithm or room for a pool to grow, and the program went on without it.";
@@ -41,12 +41,16 @@ class Adviser {
     constexpr std::size_t most_items = 5;
     if (!incident_.fatal) return {remark_on_survived(incident_)};
     if (card && cause_ == Cause::unknown && !on_host() && request_ != 0) compare_with(*card);
-    const bool is_tiny =
-        cause_ == Cause::unknown && request_ != 0 && request_ < small_request && !incident_.in_use;
+    const bool is_tiny = cause_ == Cause::unknown && request_ != 0 && request_ < small_request &&
+                         !incident_.in_use && incident_.kind == IncidentKind::allocation;
     if (incident_.kind == IncidentKind::killed) {
       after_a_kill();
     } else if (cause_ == Cause::other_process || is_tiny) {
       free_the_device();
+      // Where the program itself holds most of the card, its own size matters as much.
+      if (incident_.capacity && incident_.in_use &&
+          incident_.in_use->value > incident_.capacity->value / 2)
+        shrink_the_request();
     } else {
       make_room();
     }
@@ -67,7 +71,7 @@ class Adviser {
   }
 
   void offer(std::string_view what, std::string_view how) {
-    if (!how.empty()) say("{}: {}.", what, how);
+    if (!how.empty()) say("{}: {}{}", what, how, how.ends_with('`') ? "" : ".");
   }
 
   bool on_host() const { return incident_.device == "cpu"; }
@@ -105,6 +109,15 @@ class Adviser {
   }
 
   void make_room() {
+    constexpr Bytes beyond_any_card = 512_GiB;
+    if (cause_ == Cause::unknown && request_ >= beyond_any_card) {
+      say("{} is more than any card has, and most hosts. Look at the failing line for a wrong "
+          "shape, a broadcast or a layer far too wide.",
+          format_size(request_));
+      if (samples_ && request_ / *samples_ >= beyond_any_card / 8)
+        return say("Even one sample takes {}, so a smaller batch will not do.",
+                   format_size(request_ / *samples_));
+    }
     question_the_limit();
     warn_of_a_pile();
     if (incident_.kind == IncidentKind::library) {
@@ -174,7 +187,8 @@ class Adviser {
 
   void shrink_the_weights() {
     if (incident_.moves_weights) {
-      say("It failed while the weights were being moved to the device, so no batch size changes "
+      say("It failed while the weights were being created or moved to the device, so no batch size "
+          "changes "
           "it. Load them in half the size (`model.to(torch.bfloat16)` first), or take a smaller "
           "model or a larger card.");
       return;
@@ -242,11 +256,14 @@ class Adviser {
 
   void save_elsewhere() {
     if (cause_ == Cause::fragmentation || (on_host() && !is("numpy"))) return;
-    if (incident_.dtype != "f16" && incident_.dtype != "bf16" && cause_ != Cause::oversized_tensor)
+    const bool is_small_already = is("numpy") && incident_.dtype != "f64";
+    if (!is_small_already && incident_.dtype != "f16" && incident_.dtype != "bf16" &&
+        cause_ != Cause::oversized_tensor)
       offer("Use a smaller type", remedies_.precision);
     if (cause_ != Cause::oversized_tensor)
       offer("In training, recompute activations instead of keeping them", remedies_.recompute);
-    if (is("jax")) offer("Let JAX have more of the card", remedies_.raise_limit);
+    if (is("jax") && incident_.device != "tpu")
+      offer("Let JAX have more of the card", remedies_.raise_limit);
   }
 
   // Only where the idle bytes would have covered the request.

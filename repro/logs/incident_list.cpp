@@ -110,6 +110,7 @@ void absorb(Incident& kept, Incident& added) {
   if (added.requested) kept.kind = added.kind;
   if (kept.peak_buffers.empty()) kept.peak_buffers = std::move(added.peak_buffers);
   fill_in(kept.rank, added.rank);
+  fill_in(kept.layer_input, added.layer_input);
   fill_in(kept.convolution, added.convolution);
   if (added.attributes.layout) kept.attributes = added.attributes;
   for (const auto text :

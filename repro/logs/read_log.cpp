@@ -26,6 +26,12 @@ Reader combined_reader(Reading& reading) {
   return all;
 }
 
+// Every log has the same rules.
+Patterns& patterns_of(const Reader& reader) {
+  static const std::shared_ptr<Patterns> patterns = compile_patterns(reader.rules);
+  return *patterns;
+}
+
 // BFC's and XLA's messages are the same in TensorFlow and JAX, and a JAX log names TensorFlow too.
 std::string owner_of_xla(const std::set<std::string>& named, bool only_xla_says_this) {
   if (named.contains("jax")) return "jax";
@@ -101,7 +107,7 @@ class LogParser {
   Reading reading_;
   Reader reader_ = combined_reader(reading_);
   PhraseSet telltales_{reader_.telltales};
-  Scanner scanner_{reader_.rules};
+  Scanner scanner_{reader_.rules, patterns_of(reader_)};
   Sieve sieve_{scanner_, telltales_};
   bool is_first_ = true;
   bool is_utf16_ = false;

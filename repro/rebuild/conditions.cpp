@@ -130,17 +130,25 @@ MemoryWindow window_of(const Moment& moment) {
 }
 
 void construct(Case& subject, const Moment& moment, const Incident& incident) {
-  const MemoryWindow window = window_of(moment);
+  // A log may say what was in use, and still no limit.
+  const Bytes held = incident.limit
+                         ? 0
+                         : saturating_subtract(round_down(incident.in_use.value_or(Figure{}).value),
+                                               moment.live_bytes);
+  const MemoryWindow window{held + window_of(moment).from, held + window_of(moment).to};
   subject.expect->window = window;
   subject.memory = {.limit = round_down(window.from + (window.to - window.from) / 2),
+                    .held = held,
                     .allocator = AllocatorKind::plain};
   if (incident.limit && incident.limit->value >= window.from &&
       incident.limit->value <= window.to) {
     subject.memory.limit = incident.limit->value;
     return;
   }
-  subject.assumed.push_back(fmt::format(
-      "{} for this op alone, since the log does not say what was in use", assumed_limit));
+  subject.assumed.push_back(
+      fmt::format("{}{}", assumed_limit,
+                  held == 0 ? " for this op alone, since the log does not say what was in use"
+                            : ": not stated"));
 }
 
 }  // namespace

@@ -12,6 +12,9 @@ std::vector<Option<std::int64_t>> axis_options(const Clues& clues, std::int64_t 
       options.push_back({size, cost});
     }
   };
+  // Layers far wider than this are mistakes, and their neighbours are not as wide.
+  constexpr std::int64_t widest_usual = 4096;
+  if (like > widest_usual) like = 64;
   add(like, 0);
   add(like / 2, 1);
   add(like * 2, 1);

@@ -213,10 +213,20 @@ Case rebuild(const Log& log, const LayerOverrides& supplied) {
   Case base{.name = case_name_of(log),
             .platform = incident->device == "cpu" ? Platform::cpu : Platform::gpu};
   if (incident->device.empty()) base.assumed.emplace_back("a GPU: not stated");
-  std::variant<Case, std::string> layer = rebuild_layer(log, base, supplied);
-  // Flags that contradict the log change the case, as they would a case file.
-  if (std::holds_alternative<std::string>(layer) && supplied != LayerOverrides{})
-    layer = rebuild_layer(log, base, {});
+  LayerOverrides hinted = supplied;
+  if (!hinted.input && incident->layer_input.size() >= 4 &&
+      logged_kind(*incident) == LayerKind::conv2d) {
+    hinted.input = logical_shape(incident->layer_input, Layout::nhwc);
+    hinted.input->erase(hinted.input->begin());
+  }
+  // Flags that contradict the log change the case afterwards, as they would a case file.
+  std::vector<LayerOverrides> attempts{hinted, supplied, {}};
+  attempts.erase(std::unique(attempts.begin(), attempts.end()), attempts.end());
+  std::variant<Case, std::string> layer;
+  for (const LayerOverrides& attempt : attempts) {
+    layer = rebuild_layer(log, base, attempt);
+    if (std::holds_alternative<Case>(layer)) break;
+  }
   Case subject = std::holds_alternative<Case>(layer)
                      ? std::get<Case>(std::move(layer))
                      : bare_request(base, *incident, std::get<std::string>(layer));

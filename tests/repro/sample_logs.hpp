@@ -12,6 +12,11 @@ inline std::string example_log(const std::string& name) {
   return read_file(OOMLAB_SOURCE_DIR "/examples/" + name, 1_MiB);
 }
 
+// Written for these tests, in each framework's format.
+inline std::string sample_log(const std::string& name) {
+  return read_file(OOMLAB_SOURCE_DIR "/tests/repro/logs/" + name, 1_MiB);
+}
+
 inline std::string tensorflow_oom(std::string_view shape, std::string_view node,
                                   std::string_view type = "float",
                                   std::string_view device = "GPU:0") {

@@ -19,6 +19,20 @@ Reader paddle_reader(Reading& reading) {
               const std::optional<Figure> used = match.rounded(4);
               if (!used || used->value != 0) incident.device_free = match.rounded(6);
             }},
+           {R"(on GPU (\d{1,2})\. Cannot allocate)" OOMLAB_SIZE
+            "GPU memory, available memory is" OOMLAB_SIZE,
+            [&](const Match& match) {
+              Incident& incident = reading.begin("paddle", match);
+              incident.device = fmt::format("gpu:{}", match.text(1));
+              incident.requested = match.rounded(2);
+              incident.device_free = match.rounded(4);
+            }},
+           {R"(allocating <= available failed, (\d+) > (\d+))",
+            [&](const Match& match) {
+              Incident& incident = reading.begin("paddle", match);
+              incident.requested = match.exact(1);
+              incident.device_free = match.last_exact(2);
+            }},
            {R"(\[operator < (\w+) > error\])",
             [&](const Match& match) {
               if (Incident* incident = reading.open("paddle", match)) incident->op = match.text(1);
@@ -30,7 +44,7 @@ Reader paddle_reader(Reading& reading) {
               incident.requested = match.exact(1);
             }},
            bare_failure(reading, "paddle", R"(\(External\) CUDA error\(2\), out of memory)")},
-          {"Cannot allocate", "Fail to alloc"}};
+          {"Cannot allocate", "Fail to alloc", "available failed"}};
 }
 
 }  // namespace oomlab

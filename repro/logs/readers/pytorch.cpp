@@ -27,7 +27,7 @@ class PyTorchReader {
     last_call_[match.rank()] = {std::string(match.text(1)), match.line()};
   }
 
-  // `model.to(device)` walks the parameters in Module._apply.
+  // A layer's constructor, or `model.to(device)` on its way through the parameters.
   void moving_weights(const Match& match) { last_call_[match.rank()] = {"", match.line()}; }
 
   void caching_allocator(const Match& match) {
@@ -136,7 +136,8 @@ Reader pytorch_reader(Reading& reading) {
   return {
       {{R"(Traceback \(most|(functional)?\.py (?:"?, line \d+,|:\d+,)? in _?)" OOMLAB_TORCH_OPS "?",
         calling(self, &Self::frame)},
-       {R"(return t\.to\(|lambda t: t\.cuda\()", calling(self, &Self::moving_weights)},
+       {R"(return t\.to\(|lambda t: t\.cuda\(|Parameter\(torch\.)",
+        calling(self, &Self::moving_weights)},
        {R"((?:F|torch|_nn|functional)\.)" OOMLAB_TORCH_OPS R"(_?\()", calling(self, &Self::call)},
        {R"((CUDA|HIP|XPU|NPU|MLU) out of memory\. Tried to allocate (?:more than)?)" OOMLAB_SIZE,
         calling(self, &Self::caching_allocator)},

@@ -78,10 +78,17 @@ class TensorFlowReader {
     incident.shape = match.shape(1);
     if (match.has(2)) incident.dtype = tensorflow_type(match.text(2));
     incident.device = tensorflow_device(match.text(3));
+    // The type came into the message with 1.5.
+    if (!match.has(2)) reading_.context.uses_sessions = true;
   }
 
   // An OOM that states no size.
   void bare(const Match& match) { start(match).device = tensorflow_device(match.text(1)); }
+
+  void layer_input(const Match& match) {
+    if (Incident* incident = reading_.open("tensorflow", match))
+      incident->layer_input = match.shape(1).value_or(Shape{});
+  }
 
   void library(const Match& match) { start(match).kind = IncidentKind::library; }
 
@@ -163,6 +170,7 @@ Reader tensorflow_reader(Reading& reading) {
        calling(reader, &TensorFlowReader::tensor)},
       {R"((?:to (/job:[\w/:]*?PU:\d+) in order to run (\w+):)? Dst tensor is not initialized)",
        calling(reader, &TensorFlowReader::host_copy)},
+      {R"(inputs=tf\.Tensor\(shape=\(([\d,]+)\))", calling(reader, &TensorFlowReader::layer_input)},
       {R"(create cu(?:dnn|blas) handle: CU[A-Z]+_STATUS_ALLOC_FAILED)",
        calling(reader, &TensorFlowReader::library)},
       {R"(OOM when allocating tensor with shape ((?:dim \{ size: \d+ \})+))",

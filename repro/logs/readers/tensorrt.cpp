@@ -16,7 +16,7 @@ Reader tensorrt_reader(Reading& reading) {
   return {
       {{R"((?:OutOfMemory \(Requested size was|Requested amount of GPU memory \() (\d+) bytes)",
         [part](const Match& match) { part(match).requested = match.exact(1); }},
-       {R"(Cuda Runtime \(out of memory\)|OutOfMemory \(no further|Cuda Error in \w+: 2 \(out of memory\))",
+       {R"(Cuda Runtime \(out of memory\)|OutOfMemory \(no further|Cuda Error in [\w:]+: 2 \(out of memory\))",
         [part](const Match& match) { part(match); }},
        {R"(Skipping tactic|Try decreasing the workspace size)",
         [&](const Match& match) {

@@ -64,8 +64,9 @@ std::optional<int> strip_prefixes(std::string_view& line) {
       R"(|\[[A-Za-z][\w/. =-]*\d\]:?|\[pod/[^\]]*\]|\[\d+,\d+\]<std\w+>:|\([\w.]+ pid=\d+[^)]*\))"
       R"(|[A-Za-z][\w.-]* +\| |[a-z][\w.-]*\d: |\d{1,5}: )*)",
       RE2::Latin1);
-  static const RE2 rank(R"(\[(?:rank|default)[ =]?(\d{1,5})\]|\[\d+,(\d{1,5})\]<|^\s*(\d{1,5}): )",
-                        RE2::Latin1);
+  static const RE2 rank(
+      R"(\[(?:rank|default)[ =]?(\d{1,5})\]|\[\d+,(\d{1,5})\]<|^[\s\x80-\xff]*(\d{1,5}): )",
+      RE2::Latin1);
   re2::StringPiece rest(line.data(), line.size());
   RE2::Consume(&rest, prefix);
   const re2::StringPiece taken(line.data(), line.size() - rest.size());

@@ -33,22 +33,21 @@ struct Hit {
 }  // namespace
 
 // One pass finds the few rules that occur at all; only those are compiled to find their groups.
-struct Scanner::Patterns {
+struct Patterns {
   RE2::Set any{scanner_options(), RE2::UNANCHORED};
   std::vector<std::unique_ptr<RE2>> each;
 };
 
-Scanner::Scanner(Rules rules)
-    : rules_(std::move(rules)), patterns_(std::make_unique<Patterns>()), resume_at_(rules_.size()) {
-  for (const Rule& rule : rules_) {
+std::shared_ptr<Patterns> compile_patterns(const Rules& rules) {
+  auto patterns = std::make_shared<Patterns>();
+  for (const Rule& rule : rules) {
     std::string error;
-    if (patterns_->any.Add(without_spaces(rule.pattern), &error) < 0) throw std::logic_error(error);
+    if (patterns->any.Add(without_spaces(rule.pattern), &error) < 0) throw std::logic_error(error);
   }
-  if (!patterns_->any.Compile()) throw std::logic_error("the log rules do not compile");
-  patterns_->each.resize(rules_.size());
+  if (!patterns->any.Compile()) throw std::logic_error("the log rules do not compile");
+  patterns->each.resize(rules.size());
+  return patterns;
 }
-
-Scanner::~Scanner() = default;
 
 void Scanner::feed(std::string_view raw, std::size_t first_line) {
   squeezed_.append(raw, first_line);
@@ -61,10 +60,10 @@ void Scanner::scan(std::size_t tail) {
   if (text.empty()) return;
   const std::size_t cut = text.size() - tail;
   std::vector<int> present;
-  patterns_->any.Match(text, &present);
+  patterns_.any.Match(text, &present);
   std::vector<Hit> hits;
   for (const int rule : present) {
-    std::unique_ptr<RE2>& pattern = patterns_->each[rule];
+    std::unique_ptr<RE2>& pattern = patterns_.each[rule];
     if (!pattern)
       pattern = std::make_unique<RE2>(without_spaces(rules_[rule].pattern), scanner_options());
     std::array<re2::StringPiece, Match::max_groups> groups;

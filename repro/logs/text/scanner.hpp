@@ -17,22 +17,25 @@ struct Rule {
 };
 using Rules = std::vector<Rule>;
 
+// Compiled once for any number of logs, in one thread. Only the patterns of `rules` are used.
+struct Patterns;
+std::shared_ptr<Patterns> compile_patterns(const Rules& rules);
+
 // Takes a log piece by piece and calls the rules' actions in the order of their matches.
 class Scanner {
  public:
-  explicit Scanner(Rules rules);
-  ~Scanner();
+  Scanner(const Rules& rules, Patterns& patterns)
+      : rules_(rules), patterns_(patterns), resume_at_(rules.size()) {}
 
   void feed(std::string_view raw, std::size_t first_line);
   // At the end, or where part of the log is left out.
   void flush() { scan(0); }
 
  private:
-  struct Patterns;
   void scan(std::size_t tail);
 
-  Rules rules_;
-  std::unique_ptr<Patterns> patterns_;
+  const Rules& rules_;
+  Patterns& patterns_;
   SqueezedText squeezed_;
   std::vector<std::size_t> resume_at_;  // for each rule, the end of its last match
 };

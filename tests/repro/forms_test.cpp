@@ -1,0 +1,228 @@
+#include <gmock/gmock.h>
+
+#include "repro/advice/advice.hpp"
+#include "repro/heap_analysis.hpp"
+#include "repro/logs/read_log.hpp"
+#include "repro/rebuild/rebuild.hpp"
+#include "repro/reproduce.hpp"
+#include "tests/repro/sample_logs.hpp"
+#include "tests/support/matchers.hpp"
+#include "tests/support/scripted_device.hpp"
+
+namespace oomlab {
+namespace {
+
+using ::testing::Contains;
+using ::testing::HasSubstr;
+using ::testing::Not;
+using testing::sample_log;
+
+// "framework device bytes op cause", with "-" for what is not stated.
+std::string gist(const std::string& text) {
+  const Log log = parse_log(text, "log");
+  const Incident* incident = log.first_fatal();
+  if (incident == nullptr) return fmt::format("{} survived", log.incidents.size());
+  const auto or_dash = [](const std::string& word) { return word.empty() ? "-" : word; };
+  return fmt::format("{} {} {} {} {}", incident->framework, or_dash(incident->device),
+                     incident->requested ? std::to_string(incident->requested->value) : "-",
+                     or_dash(incident->op), name_of(diagnose(*incident, log.context).cause));
+}
+
+std::vector<std::string> advice_for(const std::string& text,
+                                    const std::optional<GpuProfile>& card = std::nullopt) {
+  const Log log = parse_log(text, "log");
+  return advise(*log.first_fatal(), log.context, diagnose(*log.first_fatal(), log.context).cause,
+                card);
+}
+
+std::string torch_oom(const char* request, const char* free, const char* allocated,
+                      const char* cached) {
+  return fmt::format(
+      "CUDA out of memory. Tried to allocate {}. GPU 0 has a total capacty of 8.00 GiB of which {} "
+      "is free. Of the allocated "
+      "memory {} is allocated by PyTorch, and {} is reserved by PyTorch but unallocated. If "
+      "reserved but unallocated "
+      "memory is large try setting max_split_size_mb to avoid fragmentation.\n",
+      request, free, allocated, cached);
+}
+
+TEST(Forms, EachFrameworksMessageIsRead) {
+  const std::vector<std::pair<std::string, std::string>> forms{
+      {sample_log("pytorch-new.log"), "pytorch gpu:1 822083584 conv2d fragmentation"},
+      {sample_log("pytorch-old.log"), "pytorch gpu:0 102760448 batch_norm other_process"},
+      {sample_log("pytorch-convolution.log"), "pytorch - - conv2d unknown"},
+      {sample_log("jax.log"), "jax gpu:0 6442451008 - unknown"},
+      {sample_log("onnxruntime.log"), "onnxruntime - 805306368 Conv unknown"},
+      {sample_log("tensorflow-eager.log"), "tensorflow gpu:0 67108864 MaxPool3D unknown"},
+      {sample_log("kernel.log"), "linux cpu - - exhausted"},
+      {sample_log("notebook.ipynb"), "cupy - 8000000000 - unknown"},
+      {torch_oom("1.00 GiB", "0 bytes", "7.50 GiB", "12.00 MiB"),
+       "pytorch gpu:0 1073741824 - exhausted"},
+      {torch_oom("9.00 GiB", "7.00 GiB", "0 bytes", "0 bytes"),
+       "pytorch gpu:0 9663676416 - oversized_tensor"},
+      {torch_oom("20.00 MiB", "6.00 GiB", "1.50 GiB", "2.00 MiB"),
+       "pytorch gpu:0 20971520 - unknown"},
+      {"DefaultCPUAllocator: not enough memory: you tried to allocate 4096 bytes.",
+       "pytorch cpu 4096 - unknown"},
+      {"MPS backend out of memory (MPS allocated: 8.00 GB, other allocations: 1.00 GB, max "
+       "allowed: 9.07 GB). Tried to allocate 128.00 MB on private pool.",
+       "pytorch mps 134217728 - exhausted"},
+      {"RuntimeError: GET was unable to find an engine to execute this computation",
+       "pytorch - - - unknown"},
+      {"OOM when allocating tensor with shapedim { size: 10 } dim { size: 3 }",
+       "tensorflow - - - unknown"},
+      {"ResourceExhaustedError: Out of memory while trying to allocate 512 bytes.\n [[{{node "
+       "a/Einsum}}]]",
+       "tensorflow - 512 Einsum unknown"},
+      {"RESOURCE_EXHAUSTED: Failed to allocate request for 1.0KiB (1024B) on device ordinal 3",
+       "jax gpu:3 1024 - unknown"},
+      {"Available memory of 100 is smaller than requested bytes of 256",
+       "onnxruntime - 256 - exhausted"},
+      {"Out of memory allocating 2,048 bytes (allocated so far: 512 bytes, limit set to: 1,024 "
+       "bytes).",
+       "cupy - 2048 - oversized_tensor"},
+      {"Out of memory error on GPU 2. Cannot allocate 1.000000GB memory on GPU 2, 15.500000GB "
+       "memory has been allocated and available memory is only 250.000000MB.",
+       "paddle gpu:2 1073741824 - exhausted"},
+      {"ResourceExhaustedError: Out of memory while trying to allocate 1.00KiB with allocator cpu "
+       "on device 0.",
+       "tensorflow cpu 1024 - unknown"},
+      {"Out of memory while trying to allocate 99 bytes.\n\nConvolution performance may be "
+       "suboptimal.",
+       "1 survived"},
+      {"Allocation (size=2048) would exceed memory (size=1024)", "jax tpu 2048 - oversized_tensor"},
+      {"enforce allocating <= available failed, 300 > 200", "paddle - 300 - exhausted"},
+      {"Cuda Error in nvinfer1::Allocator::allocate: 2 (out of memory)", "tensorrt - - - unknown"},
+      {"MXNetError: cudaMalloc failed: out of memory", "mxnet - - - unknown"},
+      {"Check failed: error == cudaSuccess (2 vs. 0)  out of memory", "caffe - - - unknown"},
+      {"CUDA Error: out of memory", "darknet - - - unknown"},
+      {"Error Code 2: OutOfMemory (Requested size was 77 bytes.)", "tensorrt - 77 - unknown"},
+      {"slurmstepd: error: Detected 1 oom_kill event in StepId=7.batch.",
+       "slurm cpu - - exhausted"},
+      {"Unable to allocate 7.45 GiB for an array with shape (1000000000,) and data type float64",
+       "numpy cpu 8000000000 - unknown"},
+      {"Error Code 2: OutOfMemory (no further information)\nRequested amount of GPU memory (99 "
+       "bytes) could not be allocated.\nSkipping tactic 3",
+       "1 survived"},
+      {"failed to allocate 2.00G (2147483648 bytes) from device: CUDA_ERROR_OUT_OF_MEMORY: out of "
+       "memory",
+       "1 survived"},
+      {sample_log("xla-convolution.log"), "1 survived"},
+      {"If you run out of memory, lower the batch.\nCould not create cudnn handle: "
+       "CUDNN_STATUS_NOT_INITIALIZED\nKilled",
+       "0 survived"}};
+  for (const auto& [text, expected] : forms) EXPECT_EQ(gist(text), expected) << text;
+}
+
+TEST(Forms, RanksStayApartAndRepeatsMerge) {
+  const std::string oom = torch_oom("1.00 GiB", "0 bytes", "7.50 GiB", "12.00 MiB");
+  const Log log = parse_log("[rank0]: " + oom + "[rank3]: " + oom + "[rank0]: " + oom, "log");
+  ASSERT_EQ(log.incidents.size(), 2);
+  EXPECT_EQ(log.incidents[1].rank, 3);
+}
+
+TEST(Forms, EveryEnginesFailureToGetWorkspaceIsOneIncident) {
+  const std::string line =
+      "Profiling failure on CUDNN engine eng1{k2=1}: RESOURCE_EXHAUSTED: Out of memory while "
+      "trying to allocate ";
+  EXPECT_EQ(parse_log(line + "1000 bytes.\n" + line + "9000 bytes.\n", "log").incidents.size(), 1);
+}
+
+TEST(Forms, KerasStatesALayersInput) {
+  const std::string text = testing::tensorflow_oom("8,64,64,32", "{{node c/Conv2D}}") +
+                           "inputs=tf.Tensor(shape=(8, 64, 64, 5), dtype=float32)";
+  EXPECT_EQ(rebuild(parse_log(text, "log")).input, (Shape{5, 64, 64}));
+}
+
+TEST(Forms, TriedToAllocateIsASegment) {
+  const auto tensor = [](const char* request) {
+    const Figure figure = *tensor_in_segment(
+        parse_log(torch_oom(request, "0 bytes", "7.50 GiB", "0 bytes"), "log").incidents[0]);
+    return std::pair(figure.low / 1_MiB, figure.high / 1_MiB);
+  };
+  EXPECT_EQ(tensor("2.00 MiB"), std::pair(Bytes{0}, Bytes{1}));
+  EXPECT_EQ(tensor("20.00 MiB"), std::pair(Bytes{1}, Bytes{20}));
+  EXPECT_EQ(tensor("64.00 MiB").second, 64);
+}
+
+TEST(Forms, AnAllocatorSettingIsAdvisedOnlyIfItCouldHelp) {
+  EXPECT_THAT(advice_for(sample_log("pytorch-new.log")).front(),
+              HasSubstr("expandable_segments:True"));
+  EXPECT_THAT(advice_for(torch_oom("1.00 GiB", "600.00 MiB", "6.50 GiB", "500.00 MiB")),
+              Contains(HasSubstr("max_split_size_mb")));
+  EXPECT_THAT(advice_for(torch_oom("1.00 GiB", "100.00 MiB", "7.00 GiB", "500.00 MiB")),
+              Not(Contains(HasSubstr("ALLOC_CONF"))));
+}
+
+TEST(Forms, AnUnknownCauseIsStillHeldAgainstTheCard) {
+  const std::vector<std::string> advice = advice_for(sample_log("jax.log"), find_gpu("t4"));
+  EXPECT_THAT(advice[0], HasSubstr("41% of the 14.57 GiB of a t4"));
+  EXPECT_THAT(advice[1], HasSubstr("f32[16,8192,8192]"));
+}
+
+TEST(Forms, StatedConvolutionsBecomeCases) {
+  const Case torch = *stated_convolution(parse_log(sample_log("pytorch-convolution.log"), "log"));
+  EXPECT_EQ(place_layers(torch)[0].op, Op(ConvOp{Pass::forward,
+                                                 DType::f16,
+                                                 Layout::nhwc,
+                                                 {12, 32, 60, 80},
+                                                 48,
+                                                 2,
+                                                 {3, 5},
+                                                 {2, 1},
+                                                 {1, 1},
+                                                 {1, 2},
+                                                 {1, 2}}));
+  EXPECT_TRUE(torch.deterministic);
+  const Case xla = *stated_convolution(parse_log(sample_log("xla-convolution.log"), "log"));
+  EXPECT_EQ(xla.pass, Pass::backward_data);
+  EXPECT_EQ(xla.dtype, DType::bf16);
+  EXPECT_EQ(place_layers(xla)[0].output.stored(), (Shape{16, 29, 28, 40}));
+}
+
+TEST(Forms, ASizeWithoutAnOpIsReproducedAsABareRequest) {
+  for (const char* name : {"pytorch-new.log", "pytorch-old.log", "jax.log", "onnxruntime.log",
+                           "tensorflow-eager.log"}) {
+    testing::ScriptedRunner scripted;
+    const Reproduction result =
+        reproduce(rebuild(parse_log(sample_log(name), name)), scripted.runner);
+    ASSERT_TRUE(result.reproduced) << name;
+    EXPECT_EQ(result.subject.expect->evidence, Evidence::request_only);
+    EXPECT_TRUE(result.fix->trial.fits());
+  }
+}
+
+TEST(HeapAnalysis, NamesHoldersAndPins) {
+  const Log log = parse_log(testing::example_log("conv-fragmented.log"), "log");
+  const HeapAnalysis analysis = *analyse_heap(log.incidents[0], log.context);
+  EXPECT_EQ(analysis.map.size(), 64);
+  EXPECT_EQ(analysis.largest_holders[0].size, 128_MiB);
+  EXPECT_EQ(analysis.largest_holders[0].count, 2);
+  EXPECT_EQ(analysis.pins[0].size, 73'728);
+  EXPECT_EQ(analysis.pins[0].hole_without_it, 445_MiB);
+  EXPECT_EQ(analysis.program_batch, 63);
+}
+
+TEST(Limits, WarningsCannotCrowdOutTheFailure) {
+  std::string text;
+  for (int size = 1; size <= 150; ++size) {
+    text += fmt::format(
+        "Allocator (GPU_0_bfc) ran out of memory trying to allocate {}.00MiB. The caller indicates "
+        "that this is not a failure\n",
+        size);
+  }
+  const Log log = parse_log(text + sample_log("pytorch-new.log"), "log");
+  EXPECT_EQ(log.incidents.size(), 101);
+  EXPECT_NE(log.first_fatal(), nullptr);
+  EXPECT_THAT(log.notes, Contains(HasSubstr("50 more")));
+}
+
+TEST(Limits, ABrokenOrDeepNotebookIsRefused) {
+  EXPECT_THAT([] { parse_log(sample_log("notebook.ipynb").substr(0, 200), "a.ipynb"); },
+              testing::is_refused_with("cut or damaged"));
+  EXPECT_THAT([] { parse_log("{\"cells\":" + std::string(100'000, '['), "a.ipynb"); },
+              testing::is_refused_with("nests deeper"));
+}
+
+}  // namespace
+}  // namespace oomlab
