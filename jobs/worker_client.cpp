@@ -8,8 +8,8 @@ namespace {
 
 class WorkerRunner final : public Runner {
  public:
-  WorkerRunner(std::string device, WorkerOptions options)
-      : device_(std::move(device)), options_(std::move(options)) {
+  WorkerRunner(std::string device, const WorkerOptions& options)
+      : device_(std::move(device)), options_(options) {
     info_ = start();
   }
 

@@ -111,6 +111,7 @@ std::optional<HeapAnalysis> analyse_heap(const Incident& incident, const LogCont
     analysis.pins = pins_of(*incident.heap);
   }
   std::vector<ChunkGroup> groups;
+  groups.reserve(incident.chunks_in_use.size());
   for (const auto& [size, count] : incident.chunks_in_use) groups.push_back({size, count});
   estimate_batch(analysis, groups, incident, context);
   const auto total = [](const ChunkGroup& group) {

@@ -26,7 +26,7 @@ void apply(const LayerOverrides& overrides, Case& subject) {
   const auto set = [&](std::string_view flag, bool belongs, auto& key, const auto& value) {
     if (!value) return;
     if (!belongs) throw InputError("--{} does not apply to the op {}", flag, name_of(layer.kind));
-    key = *value;
+    key = *value;  // NOLINT(bugprone-optional-value-conversion): some keys are optional themselves
   };
   const bool is_conv = layer.kind == LayerKind::conv2d;
   const bool is_dense = layer.kind == LayerKind::dense;

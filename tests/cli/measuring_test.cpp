@@ -29,7 +29,8 @@ TEST_F(OnCpu, GoogleBenchmarksCompareToolReadsTwoOfOurFiles) {
   const std::string tool = "/usr/share/benchmark/compare.py";
   if (!std::filesystem::exists(tool)) GTEST_SKIP() << "libbenchmark-tools is not installed";
   for (const std::string name : {"old", "new"}) {
-    ASSERT_EQ(run("sweep --batch 1,2 --format gbench -o " + name + ".json" + quick_dense).status,
+    ASSERT_EQ(run(fmt::format("sweep --batch 1,2 --format gbench -o {}.json{}", name, quick_dense))
+                  .status,
               0);
   }
   const Finished finished =

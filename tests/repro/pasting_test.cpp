@@ -101,6 +101,14 @@ TEST_P(Pasting, DeepInALongLogItIsFoundOnItsLine) {
   }
 }
 
+TEST_P(Pasting, PrefixesSurviveTheLossOfLineBreaks) {
+  for (const char* prefix : {"> ", "# ", "[rank1]: ", "[2025-01-31 08:09:10] "}) {
+    EXPECT_EQ(findings_in(replaced(replaced(clean(), "(?m)^", prefix), "\n", " ")),
+              findings_in(clean()))
+        << prefix;
+  }
+}
+
 TEST_P(Pasting, Utf16IsRead) {
   EXPECT_EQ(findings_in("\xFF\xFE" + replaced(clean(), "(?s)(.)", std::string("\\1\0", 3))),
             findings_in(clean()));

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <bitset>
+#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -12,13 +12,19 @@ namespace oomlab {
 class PhraseSet {
  public:
   // Each has at least 7 bytes.
-  explicit PhraseSet(std::vector<std::string_view> phrases);
+  explicit PhraseSet(const std::vector<std::string_view>& phrases);
 
   bool occurs_in(std::string_view text) const;
 
  private:
-  std::vector<std::string_view> phrases_;
-  std::bitset<1 << 16> fragments_;
+  struct Fragment {
+    std::string_view phrase;
+    std::size_t offset;
+  };
+
+  // By a fragment's hash: its place in `buckets_`, or 0 for none.
+  std::vector<std::uint16_t> bucket_of_;
+  std::vector<std::vector<Fragment>> buckets_;
 };
 
 // Passes to a scanner only what can matter: a log's start and end, and the surroundings of each

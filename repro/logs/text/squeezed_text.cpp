@@ -59,6 +59,7 @@ void SqueezedText::append(std::string_view raw, std::size_t first_line) {
 
 void SqueezedText::append_line(std::string_view line, std::size_t number) {
   const std::size_t length = line.size();
+  const bool is_quoted = trim(line).starts_with('>');
   const int rank = strip_prefixes(line).value_or(-1);
   after_space_ = after_space_ || line.size() != length;
   for (std::size_t at = 0; at < line.size(); ++at) {
@@ -66,7 +67,10 @@ void SqueezedText::append_line(std::string_view line, std::size_t number) {
     const bool escapes =
         letter == '\\' &&
         (at + 1 == line.size() || std::isalnum(static_cast<unsigned char>(line[at + 1])) == 0);
-    if (letter <= ' ' || letter > '~' || letter == '`' || escapes) {
+    // Comment and quote marks end up in mid line when line breaks are lost.
+    const bool is_mark =
+        letter == '`' || letter == '#' || (letter == '>' && is_quoted && after_space_);
+    if (letter <= ' ' || letter > '~' || is_mark || escapes) {
       after_space_ = after_space_ || letter == ' ' || letter == '\t';
       continue;
     }
@@ -79,8 +83,11 @@ void SqueezedText::append_line(std::string_view line, std::size_t number) {
 // Where line breaks were lost, prefixes lie in mid text, and a time would run into the number
 // before it.
 void SqueezedText::erase_stamps(std::size_t from) {
-  static const RE2 stamp(R"(\d{4}-\d\d-\d\dT?\d\d:\d\d:\d\d(?:\.\d+)?Z?:?|\[rank(\d{1,5})\]:)",
-                         RE2::Latin1);
+  // A wrap can leave a date without its time.
+  static const RE2 stamp(
+      R"(\[\d{4}-\d\d-\d\dT?[\d:.,]+Z?\]|20\d\d-\d\d-\d\d(?:T?\d\d:\d\d:\d\d(?:\.\d+)?Z?:?)?|)"
+      R"(\[rank(\d{1,5})\]:)",
+      RE2::Latin1);
   std::size_t kept = from;
   Mark ranked{0, -1, false};
   while (from < text_.size()) {
