@@ -52,7 +52,10 @@ std::vector<OpSurvey> survey_engines(const Case& subject, Runner& runner,
   const Bytes room =
       saturating_subtract(subject.memory.limit.value_or(device.usable_bytes), subject.memory.held);
   std::vector<OpSurvey> surveys;
-  for (const auto& [layer, op] : outline_of(subject, device).ops) {
+  // Initialisation has no engines, but the layer that it is for has.
+  Case stepping = subject;
+  if (subject.pass == Pass::init) stepping.pass = Pass::forward;
+  for (const auto& [layer, op] : outline_of(stepping, device).ops) {
     OpSurvey& survey =
         surveys.emplace_back(OpSurvey{layer, op, runs ? Basis::measured : Basis::planned});
     const EngineList list = filtered_engines(subject, runner, op, options.scope);

@@ -106,6 +106,8 @@ std::vector<Json> algos_rows(const Case& subject, const DeviceInfo& device, cons
         {"pareto", result.timing ? Json(is_pareto) : Json()}});
     set_timing(row, result.timing, flops, traffic,
                engine ? ceilings.floor_ms(flops, traffic, *engine) : 0);
+    // A policy chooses among engines, and here all are listed.
+    row["engine_policy"] = nullptr;
     row["advice"] = is_advised ? Json(advice->sentence) : Json();
     row["setting"] = is_advised ? Json(advice->setting) : Json();
   }

@@ -73,6 +73,7 @@ TEST_F(Planned, ASuiteGoesOnAfterAFailingPoint) {
 
 TEST_F(Planned, TheBuiltInSuitesRun) {
   EXPECT_EQ(json("sweep deepbench --device t4")["rows"].size(), 270);
+  EXPECT_EQ(json("algos founding --device t4")["rows"].back()["case"], "dense-weights-cpu");
   EXPECT_EQ(json("repro founding --device t4")["rows"].size(), 5);
 }
 
