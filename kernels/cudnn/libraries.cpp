@@ -51,9 +51,8 @@ std::string load_for_cudnn(const std::string& name) {
   return resolved_path(loaded->l_name);
 }
 
-// cuDNN lists the engines that it compiles at run time only if libcuda.so.1 loads, and later
-// releases plan nothing without it. The toolkit's stub answers to that name and fails every call.
-// It is tried only where no driver loads, so it cannot hide one.
+// Later releases of cuDNN plan nothing unless libcuda.so.1 loads. The toolkit's stub answers to
+// that name and fails every call. It is tried only where no driver loads, so it cannot hide one.
 bool load_driver_stub() {
   return ::dlopen("libcuda.so.1", RTLD_LAZY) == nullptr &&
          ::dlopen(OOMLAB_DRIVER_STUB, RTLD_LAZY) != nullptr;
@@ -68,7 +67,13 @@ std::map<std::string, std::string> load_planning_libraries() {
     throw DeviceError("{} is cuDNN {}; oomlab needs 9.8 or later", facts["cudnn_path"],
                       facts["cudnn"]);
   }
-  if (load_driver_stub()) facts["driver_stub_path"] = resolved_path(OOMLAB_DRIVER_STUB);
+  try {
+    load_cudnn_part("engines_runtime_compiled");
+  } catch (const DeviceError&) {
+    // Only then, since with a driver in sight each fallback list takes several times as long.
+    if (!load_driver_stub()) throw;
+    facts["driver_stub_path"] = resolved_path(OOMLAB_DRIVER_STUB);
+  }
   for (const char* part : {"engines_precompiled", "engines_runtime_compiled", "heuristic"}) {
     load_cudnn_part(part);
   }

@@ -13,3 +13,4 @@ add_dependencies(tests oomlab_fake_cuda)
 # The real module, loaded as the program loads it, on top of the double.
 oomlab_test(cuda USES oomlab_fake_cuda oomlab_kernels)
 add_dependencies(test_cuda oomlab_cuda)
+target_compile_definitions(test_cuda PRIVATE OOMLAB_DRIVER_STUB="${CUDA_DRIVER_STUB}")

@@ -2,6 +2,7 @@
 
 #include "kernels/reference/check.hpp"
 #include "tests/kernels/cuda/fake_card.hpp"
+#include "tests/support/driver_stub.hpp"
 #include "tests/support/host_operands.hpp"
 
 namespace oomlab::testing {

@@ -9,6 +9,7 @@
 #include "kernels/cudnn/description.hpp"
 #include "kernels/cudnn/engine_lists.hpp"
 #include "kernels/cudnn/libraries.hpp"
+#include "tests/support/driver_stub.hpp"
 
 namespace oomlab {
 namespace {
@@ -205,7 +206,7 @@ TEST(PlannedDevice, ARefusalHasCudnnsReason) {
   }
 }
 
-TEST(PlannedDevice, ListsEnginesCompiledAtRunTimeWithOrWithoutADriver) {
+TEST(PlannedDevice, ListsEnginesCompiledAtRunTimeWhereADriverLibraryLoads) {
   const BatchNormOp op{BatchNormOp::Phase::training, DType::f32, Layout::nhwc, {300, 64, 140, 60}};
   EXPECT_TRUE(planned("h100-sxm", op, EngineScope::all).back().name.starts_with("eng"));
 }
