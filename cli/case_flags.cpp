@@ -94,12 +94,14 @@ void CaseFlags::add_to(CLI::App& command) {
   command.option_defaults()->group("Case (a size is bytes, 64MiB, '2.5 GiB' or 11GB)");
   add_parsed(command, "--mode", "NAME", settings.mode, parse_name<Mode>, "infer or train");
   add_parsed(command, "--framework", "NAME", settings.framework, parse_name<FrameworkKind>,
-             "none, tensorflow or tensorflow1");
+             "none, pytorch, tensorflow or tensorflow1");
   add_parsed(command, "--optimizer", "NAME", settings.optimizer, parse_name<Optimizer>,
              "none, sgd, momentum, adam[w], rmsprop, adagrad");
   add_parsed(command, "--limit", "SIZE", settings.limit, parse_size, "What the allocator may use");
   add_parsed(command, "--held", "SIZE", settings.held, parse_size,
              "What the rest of the program takes of that");
+  command.add_flag("--cudnn-benchmark", settings.cudnn_benchmark,
+                   "PyTorch times its engines in the first step");
   command.add_flag("--deterministic", settings.deterministic,
                    "Leave out engines whose results vary");
   command.add_flag("--no-tf32", settings.no_tf32, "Leave out engines that lower f32's precision");

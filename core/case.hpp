@@ -11,9 +11,9 @@
 namespace oomlab {
 
 // tensorflow0 differs from tensorflow1 in one habit: it also copies one-channel inputs to NCHW.
-enum class FrameworkKind { none, tensorflow0, tensorflow1, tensorflow };
+enum class FrameworkKind { none, tensorflow0, tensorflow1, tensorflow, pytorch };
 constexpr Spelling spelling_of(FrameworkKind) {
-  return {"framework", "none tensorflow0 tensorflow1 tensorflow"};
+  return {"framework", "none tensorflow0 tensorflow1 tensorflow pytorch"};
 }
 
 enum class Mode { infer, train };
@@ -31,8 +31,8 @@ int slot_count(Optimizer optimizer);
 enum class Platform { gpu, cpu };
 constexpr Spelling spelling_of(Platform) { return {"platform", "gpu cpu"}; }
 
-enum class AllocatorKind { plain, bfc };
-constexpr Spelling spelling_of(AllocatorKind) { return {"allocator", "plain bfc"}; }
+enum class AllocatorKind { plain, bfc, caching };
+constexpr Spelling spelling_of(AllocatorKind) { return {"allocator", "plain bfc caching"}; }
 
 // How much a log says about the memory in which it failed.
 enum class Evidence { dump, totals, constructed, request_only };
@@ -61,6 +61,7 @@ struct MemoryConditions {
   std::optional<AllocatorKind> allocator;  // the framework's if absent
   bool allow_growth = false;
   std::optional<bool> garbage_collection;  // as the framework's version has it, if absent
+  std::string alloc_conf;                  // PYTORCH_ALLOC_CONF, for the caching allocator
   std::shared_ptr<const Heap> heap;        // shared, because searches copy a case for each probe
 };
 
@@ -94,6 +95,7 @@ struct Case {
   std::optional<Bytes> workspace_limit;
   bool deterministic = false;
   bool allow_tf32 = true;
+  bool cudnn_benchmark = false;  // PyTorch times its engines when it first meets a shape
   // These keep a log's steps on a device where the framework would take others.
   std::optional<Platform> platform;
   std::optional<Layout> compute_layout;

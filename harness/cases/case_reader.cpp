@@ -11,7 +11,7 @@ namespace {
 constexpr std::string_view case_keys =
     "schema name framework mode pass optimizer batch dtype layout input layer engine "
     "workspace_limit "
-    "deterministic allow_tf32 platform compute_layout memory expect assumed";
+    "deterministic allow_tf32 cudnn_benchmark platform compute_layout memory expect assumed";
 
 Shape read_input(const TomlTable& table) {
   table.allow_only("channels depth height width features shape");
@@ -171,6 +171,7 @@ Case read_case(const TomlTable& file, const std::string& default_name) {
                .workspace_limit = file.size("workspace_limit"),
                .deterministic = file.flag("deterministic").value_or(false),
                .allow_tf32 = file.flag("allow_tf32").value_or(true),
+               .cudnn_benchmark = file.flag("cudnn_benchmark").value_or(false),
                .platform = file.choice<Platform>("platform"),
                .compute_layout = file.choice<Layout>("compute_layout"),
                .assumed = file.texts("assumed")};

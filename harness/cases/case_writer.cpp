@@ -24,6 +24,7 @@ class CaseWriter {
     key("workspace_limit", subject.workspace_limit);
     if (subject.deterministic) key("deterministic", true);
     if (!subject.allow_tf32) key("allow_tf32", false);
+    if (subject.cudnn_benchmark) key("cudnn_benchmark", true);
     key("platform", subject.platform);
     key("compute_layout", subject.compute_layout);
     if (!subject.assumed.empty()) {

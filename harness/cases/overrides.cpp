@@ -53,6 +53,8 @@ void apply(const CaseOverrides& overrides, Case& subject) {
     subject.mode = *overrides.mode;
     subject.pass.reset();
   }
+  subject.memory.alloc_conf = overrides.alloc_conf.value_or(subject.memory.alloc_conf);
+  subject.cudnn_benchmark = subject.cudnn_benchmark || overrides.cudnn_benchmark;
   subject.deterministic = subject.deterministic || overrides.deterministic;
   subject.allow_tf32 = subject.allow_tf32 && !overrides.no_tf32;
   subject.optimizer = overrides.optimizer.value_or(subject.optimizer);

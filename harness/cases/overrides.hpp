@@ -22,6 +22,8 @@ struct CaseOverrides {
   std::optional<Mode> mode;
   std::optional<Optimizer> optimizer;
   std::optional<Bytes> limit, held;
+  std::optional<std::string> alloc_conf;
+  bool cudnn_benchmark = false;
   bool deterministic = false;
   bool no_tf32 = false;
 };

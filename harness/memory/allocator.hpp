@@ -38,6 +38,11 @@ class Allocator {
   // Takes exactly `bytes`, rounded up, on behalf of the rest of a program.
   virtual std::optional<Block> hold(Bytes bytes) { return allocate(bytes); }
 
+  // Gives back to the device what PyTorch's empty_cache() would.
+  virtual void empty_cache() {}
+  // The largest request that could be served at once, from the device's free memory or the cache.
+  virtual Bytes largest_available() const { return limit_ - reserved_; }
+
   // Whether a block that is allocated and released at once can change later placements.
   virtual bool remembers_transients() const { return false; }
 
