@@ -1,8 +1,18 @@
 #include "cli/output.hpp"
+#include "cli/snapshot_input.hpp"
 #include "report/documents/documents.hpp"
 #include "repro/logs/read_log.hpp"
 
 namespace oomlab {
+namespace {
+
+Explainable read_explainable(const std::string& path) {
+  if (const std::optional<Snapshot> snapshot = read_if_snapshot(path))
+    return analyse_snapshot(*snapshot);
+  return read_log(path);
+}
+
+}  // namespace
 
 Action define_explain(CLI::App& command) {
   struct Flags {
@@ -11,7 +21,7 @@ Action define_explain(CLI::App& command) {
     Output output;
   };
   const auto flags = std::make_shared<Flags>();
-  command.add_option("LOG", flags->paths, "Log files, or - for standard input")
+  command.add_option("LOG", flags->paths, "Logs or PyTorch snapshots, or - for standard input")
       ->required()
       ->type_name("");
   add_parsed(command, "--device", "MODEL", flags->card, find_gpu,
@@ -21,12 +31,26 @@ Action define_explain(CLI::App& command) {
   oomlab explain train.log
   python train.py 2>&1 | oomlab explain -
   oomlab explain run.ipynb --device t4 --format markdown
+  oomlab explain examples/leak.pickle
   oomlab explain logs/*.gz --format csv -o causes.csv)");
   return [flags](const std::string& /*command_line*/) {
-    std::vector<Log> logs;
-    for (const std::string& path : flags->paths) logs.push_back(read_log(path));
-    flags->output.write(explain_document(logs, flags->card));
-    return std::ranges::any_of(logs, &Log::first_fatal) ? exit_done : exit_negative;
+    std::vector<Explainable> inputs;
+    Json unread = Json::array();
+    for (const std::string& path : flags->paths) {
+      try {
+        inputs.push_back(read_explainable(path));
+      } catch (const InputError& error) {
+        print_note(error.what());
+        unread.push_back({{"log", path}, {"error", error.what()}});
+      }
+    }
+    if (inputs.empty()) return exit_bad_input;
+    Json document = explain_document(inputs, flags->card);
+    document["unread"] = unread;
+    flags->output.write(document);
+    if (!unread.empty()) return exit_bad_input;
+    const auto is_fatal = [](const Json& log) { return is_set(log, "fatal"); };
+    return std::ranges::any_of(document["logs"], is_fatal) ? exit_done : exit_negative;
   };
 }
 

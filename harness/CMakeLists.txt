@@ -1,2 +1,2 @@
-oomlab_folder(harness SUBFOLDERS cases memory frameworks timing
+oomlab_folder(harness SUBFOLDERS cases memory snapshot frameworks timing
               USES oomlab_kernels benchmark::benchmark Threads::Threads)

@@ -3,6 +3,7 @@
 #include "harness/bisect.hpp"
 #include "harness/memory/trace.hpp"
 #include "harness/selftest.hpp"
+#include "harness/snapshot/analysis.hpp"
 #include "harness/survey.hpp"
 #include "kernels/modules.hpp"
 #include "report/json.hpp"
@@ -43,7 +44,8 @@ std::string failure_text(const Json& failure);
 // The context's notes and the devices' caveats.
 std::vector<std::string> context_notes(const Json& document);
 
-Json explain_document(const std::vector<Log>& logs,
+using Explainable = std::variant<Log, SnapshotAnalysis>;
+Json explain_document(const std::vector<Explainable>& inputs,
                       const std::optional<GpuProfile>& card = std::nullopt);
 Page explain_page(const Json& document);
 

@@ -3,8 +3,10 @@
 #include <fmt/ranges.h>
 
 #include "report/documents/documents.hpp"
+#include "report/documents/snapshot.hpp"
 #include "repro/advice/advice.hpp"
 #include "repro/heap_analysis.hpp"
+#include "repro/snapshot_incidents.hpp"
 
 namespace oomlab {
 namespace {
@@ -26,10 +28,10 @@ Json heap_json(const std::optional<HeapAnalysis>& analysis) {
   return json;
 }
 
-Json incident_json(const Incident& incident, const Log& log,
-                   const std::optional<GpuProfile>& card) {
+Json incident_json(const std::string& path, const Incident& incident, const Diagnosis& diagnosis,
+                   const std::vector<std::string>& advice) {
   Json json{
-      {"log", log.path},
+      {"log", path},
       {"line", incident.line},
       {"rank", or_null(incident.rank)},
       {"framework", incident.framework},
@@ -55,14 +57,53 @@ Json incident_json(const Incident& incident, const Log& log,
   }
   const std::optional<Figure> tensor = tensor_in_segment(incident);
   json["tensor_bytes_range"] = tensor ? Json{tensor->low, tensor->high} : Json();
-  const Diagnosis diagnosis = diagnose(incident, log.context);
   json["approx"] = approximate;
   json["cause"] = name_of(diagnosis.cause);
   json["cause_basis"] = diagnosis.arithmetic;
   json["cause_lines"] = diagnosis.lines;
-  json["advice"] = advise(incident, log.context, diagnosis.cause, card);
-  json["heap"] = heap_json(analyse_heap(incident, log.context));
+  json["advice"] = advice;
+  json["heap"] = nullptr;
   return json;
+}
+
+// These add an input's incidents to `incidents`, and return its row of `logs`.
+Json explain_input(const Log& log, const std::optional<GpuProfile>& card, Json& incidents) {
+  for (const Incident& incident : log.incidents) {
+    const Diagnosis diagnosis = diagnose(incident, log.context);
+    incidents.push_back(incident_json(log.path, incident, diagnosis,
+                                      advise(incident, log.context, diagnosis.cause, card)));
+    incidents.back()["heap"] = heap_json(analyse_heap(incident, log.context));
+  }
+  const Incident* first = log.first_fatal();
+  return {{"log", log.path},
+          {"framework", or_null(log.framework)},
+          {"fatal", first != nullptr},
+          {"cause", first == nullptr ? "none" : name_of(diagnose(*first, log.context).cause)},
+          {"incidents", log.incidents.size()},
+          {"notes", log.notes}};
+}
+
+Json explain_input(const SnapshotAnalysis& snapshot, const std::optional<GpuProfile>& card,
+                   Json& incidents) {
+  const std::vector<SnapshotIncident> all = incidents_of(snapshot, card);
+  for (const SnapshotIncident& one : all) {
+    incidents.push_back(incident_json(snapshot.path, one.incident, one.diagnosis, one.advice));
+    incidents.back()["code"] = one.site == 0 ? Json() : Json(site_text(snapshot.sites[one.site]));
+  }
+  const auto first =
+      std::ranges::find_if(all, [](const SnapshotIncident& one) { return one.incident.fatal; });
+  return {{"log", snapshot.path},
+          {"framework", "pytorch"},
+          {"fatal", first != all.end()},
+          {"cause", first == all.end() ? "none" : name_of(first->diagnosis.cause)},
+          {"incidents", all.size()},
+          {"notes", Json::array()},
+          {"snapshot", snapshot_json(snapshot)}};
+}
+
+// Where a log has lines, a snapshot's trace has entries.
+const char* place_word(const Json& incident) {
+  return incident.contains("code") ? "entry" : "line";
 }
 
 std::string what_failed(const Json& incident) {
@@ -117,10 +158,11 @@ void add_incident(Page& page, const Json& incident) {
   fields.add("request", what_failed(incident));
   fields.add("op", text_at(incident, has(incident, "convolution") ? "convolution" : "op"));
   fields.add(incident["framework"] == "linux" ? "process" : "node", text_at(incident, "node"));
+  fields.add("at", text_at(incident, "code"));
   const auto lines = incident["cause_lines"].get<std::vector<std::size_t>>();
-  fields.add("cause", fmt::format("{}: {} (line{} {})", text_at(incident, "cause"),
-                                  text_at(incident, "cause_basis"), lines.size() > 1 ? "s" : "",
-                                  fmt::join(lines, ", ")));
+  fields.add("cause", fmt::format("{}: {} ({}{} {})", text_at(incident, "cause"),
+                                  text_at(incident, "cause_basis"), place_word(incident),
+                                  lines.size() > 1 ? "s" : "", fmt::join(lines, ", ")));
   if (has(incident, "heap")) add_heap(fields, incident["heap"]);
   page.emplace_back(std::move(fields));
   page.emplace_back(List{"What to do", texts_at(incident, "advice"), true});
@@ -143,40 +185,34 @@ void add_log(Page& page, const Json& log, const std::vector<Json>& incidents) {
     } else if (++failures == 1) {
       add_incident(page, incident);
     } else if (later.items.size() < most_listed) {
-      later.items.push_back(fmt::format("line {}{}: {} {} ({})", text_at(incident, "line"),
-                                        where_it_failed(incident), what_failed(incident),
-                                        text_at(incident, "op"), text_at(incident, "cause")));
+      later.items.push_back(fmt::format("{} {}{}: {} {} ({})", place_word(incident),
+                                        text_at(incident, "line"), where_it_failed(incident),
+                                        what_failed(incident), text_at(incident, "op"),
+                                        text_at(incident, "cause")));
     }
   }
   if (failures > most_listed + 1)
     later.items.push_back(
         fmt::format("and {} more; --format json has them all", failures - most_listed - 1));
   if (failures == 0)
-    page.emplace_back(Heading{text_at(log, "log") +
-                              ": no fatal out-of-memory error in a form that oomlab knows"});
+    page.emplace_back(Heading{text_at(log, "log") + ": no fatal out-of-memory error" +
+                              (has(log, "snapshot") ? "" : " in a form that oomlab knows")});
   page.emplace_back(std::move(later));
   page.emplace_back(std::move(notes));
+  if (has(log, "snapshot")) add_snapshot(page, log["snapshot"]);
 }
 
 }  // namespace
 
-Json explain_document(const std::vector<Log>& logs, const std::optional<GpuProfile>& card) {
+Json explain_document(const std::vector<Explainable>& inputs,
+                      const std::optional<GpuProfile>& card) {
   Json entries = Json::array();
   Json incidents = Json::array();
   std::map<std::string, int> causes;
-  for (const Log& log : logs) {
-    const Incident* first = log.first_fatal();
-    const std::string cause =
-        first == nullptr ? "none" : name_of(diagnose(*first, log.context).cause);
-    ++causes[cause];
-    entries.push_back({{"log", log.path},
-                       {"framework", or_null(log.framework)},
-                       {"fatal", first != nullptr},
-                       {"cause", cause},
-                       {"incidents", log.incidents.size()},
-                       {"notes", log.notes}});
-    for (const Incident& incident : log.incidents)
-      incidents.push_back(incident_json(incident, log, card));
+  for (const Explainable& input : inputs) {
+    entries.push_back(
+        std::visit([&](const auto& read) { return explain_input(read, card, incidents); }, input));
+    ++causes[text_at(entries.back(), "cause")];
   }
   Json document = new_document("explain");
   document.update(Json{{"logs", entries}, {"incidents", incidents}, {"summary", causes}});

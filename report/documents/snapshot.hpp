@@ -1,0 +1,14 @@
+#pragma once
+
+#include "harness/snapshot/analysis.hpp"
+#include "report/json.hpp"
+#include "report/page.hpp"
+
+// What `explain` and `replay` both say of a memory snapshot.
+
+namespace oomlab {
+
+Json snapshot_json(const SnapshotAnalysis& analysis);
+void add_snapshot(Page& page, const Json& snapshot);
+
+}  // namespace oomlab

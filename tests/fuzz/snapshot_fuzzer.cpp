@@ -1,0 +1,17 @@
+#include "report/documents/documents.hpp"
+#include "report/render.hpp"
+
+// Any bytes give an explanation without control characters, or a clear refusal.
+extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
+  using namespace oomlab;
+  try {
+    const Snapshot snapshot = parse_snapshot({data, size}, "snapshot");
+    for (const char letter :
+         render(explain_document({analyse_snapshot(snapshot)}), Format::table)) {
+      if (letter != '\n' && letter >= 0 && letter < ' ') __builtin_trap();
+    }
+  } catch (const InputError&) {
+    return 0;
+  }
+  return 0;
+}
