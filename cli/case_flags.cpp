@@ -3,6 +3,7 @@
 #include <charconv>
 
 #include "core/axis.hpp"
+#include "harness/memory/alloc_conf.hpp"
 
 namespace oomlab {
 namespace {
@@ -100,6 +101,10 @@ void CaseFlags::add_to(CLI::App& command) {
   add_parsed(command, "--limit", "SIZE", settings.limit, parse_size, "What the allocator may use");
   add_parsed(command, "--held", "SIZE", settings.held, parse_size,
              "What the rest of the program takes of that");
+  add_parsed(
+      command, "--alloc-conf", "TEXT", settings.alloc_conf,
+      [](std::string_view text) { return alloc_conf_text(parse_alloc_conf(text)); },
+      "As in PYTORCH_ALLOC_CONF");
   command.add_flag("--cudnn-benchmark", settings.cudnn_benchmark,
                    "PyTorch times its engines in the first step");
   command.add_flag("--deterministic", settings.deterministic,

@@ -1,37 +1,90 @@
+#include "cli/case_flags.hpp"
 #include "cli/output.hpp"
 #include "io/files.hpp"
+#include "jobs/devices.hpp"
 #include "report/documents/documents.hpp"
 
 namespace oomlab {
+namespace {
+
+struct ReplayFlags : DeviceFlags {
+  std::string path;
+  std::optional<AllocatorKind> allocator;
+  std::optional<AllocConf> alloc_conf;
+  std::optional<Bytes> limit;
+  bool lists_segments = false;
+  Output output;
+};
+
+void override_settings(const ReplayFlags& flags, Trace& trace) {
+  TraceSettings& settings = trace.settings;
+  if (flags.alloc_conf) {
+    if (flags.allocator.value_or(AllocatorKind::caching) != AllocatorKind::caching) {
+      throw InputError("--alloc-conf is for the caching allocator");
+    }
+    settings.allocator = AllocatorKind::caching;
+    settings.alloc_conf = *flags.alloc_conf;
+  }
+  settings.allocator = flags.allocator.value_or(settings.allocator);
+  settings.limit_bytes = flags.limit.value_or(settings.limit_bytes);
+  if (flags.limit || flags.alloc_conf) restate_settings(trace);
+}
+
+void note_idle_options(const TraceSettings& settings) {
+  if (settings.allocator != AllocatorKind::caching || settings.limit_bytes != 0) return;
+  const bool has_fraction = settings.alloc_conf.per_process_memory_fraction < 1;
+  if (has_fraction && settings.device_total_bytes == 0 && settings.device_free_bytes == 0) {
+    print_note("per_process_memory_fraction needs the card's size: give --device or --limit.");
+  } else if (!has_fraction && settings.alloc_conf.garbage_collection_threshold > 0) {
+    print_note(
+        "as in PyTorch, garbage_collection_threshold does nothing without a memory fraction: give "
+        "--limit.");
+  }
+}
+
+ExitStatus print_replay(const ReplayFlags& flags, Trace trace) {
+  if (flags.devices.size() > 1) throw InputError("a replay takes one device");
+  const auto [replay, device] =
+      replay_on(flags.devices.front(), std::move(trace), flags.lists_segments, flags.worker);
+  note_idle_options(replay.trace.settings);
+  const Format format = flags.output.format();
+  if (format == Format::csv) {
+    flags.output.write_text(trace_csv(replay.trace));
+    return exit_done;
+  }
+  Json document = replay_document(replay, device ? &*device : nullptr);
+  const bool is_page = format == Format::table || format == Format::markdown;
+  if (!is_page || replay.trace.events.size() <= most_replay_rows_shown) {
+    add_replay_rows(replay.trace, document);
+  }
+  flags.output.write(document);
+  return exit_done;
+}
+
+}  // namespace
 
 Action define_replay(CLI::App& command) {
-  struct Flags {
-    std::string path;
-    AllocatorKind allocator = AllocatorKind::bfc;
-    std::optional<Bytes> limit;
-    Output output;
-  };
-  const auto flags = std::make_shared<Flags>();
+  const auto flags = std::make_shared<ReplayFlags>();
   command.add_option("TRACE", flags->path, "A CSV trace, or - for standard input")
       ->required()
       ->type_name("");
   add_parsed(command, "--allocator", "NAME", flags->allocator, parse_name<AllocatorKind>,
-             "bfc (TensorFlow's, the default) or plain");
+             "bfc, caching or plain; else the trace's, or bfc");
+  add_parsed(command, "--alloc-conf", "TEXT", flags->alloc_conf, parse_alloc_conf,
+             "As in PYTORCH_ALLOC_CONF");
   add_parsed(command, "--limit", "SIZE", flags->limit, parse_size, "In place of the trace's limit");
+  command.add_flag("--segments", flags->lists_segments,
+                   "List the segments that are taken and released");
+  flags->add_to(command);
   flags->output.add_flags(command);
   command.footer(R"(Examples:
   oomlab replay examples/fragmentation.csv --allocator bfc
-  oomlab replay trace.csv --limit 4GiB --format csv)");
+  oomlab replay trace.csv --limit 4GiB --format csv
+  oomlab replay trace.csv --alloc-conf expandable_segments:True --device t4)");
   return [flags](const std::string& /*command_line*/) {
     Trace trace = parse_trace(read_file(flags->path, max_trace_bytes), flags->path);
-    if (flags->limit) set_limit(trace, *flags->limit);
-    const Replay replay = replay_trace(std::move(trace), flags->allocator);
-    if (flags->output.format() == Format::csv) {
-      flags->output.write_text(trace_csv(replay.trace));
-    } else {
-      flags->output.write(replay_document(replay, flags->allocator));
-    }
-    return exit_done;
+    override_settings(*flags, trace);
+    return print_replay(*flags, std::move(trace));
   };
 }
 

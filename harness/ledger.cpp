@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "harness/memory/bfc.hpp"
+#include "harness/memory/caching.hpp"
+
 namespace oomlab {
 namespace {
 
@@ -15,7 +18,26 @@ BfcOptions bfc_options(const Case& subject, Platform platform) {
           .backs_off_once = is_old};
 }
 
+std::unique_ptr<Allocator> case_allocator(const Case& subject, Platform platform, Memory& memory,
+                                          Bytes limit) {
+  const AllocatorKind kind = allocator_kind(subject, platform);
+  if (kind == AllocatorKind::bfc) {
+    return std::make_unique<BfcAllocator>(memory, limit, bfc_options(subject, platform));
+  }
+  if (kind == AllocatorKind::plain) return std::make_unique<PlainAllocator>(memory, limit);
+  return std::make_unique<CachingAllocator>(
+      memory, limit, CachingOptions{parse_alloc_conf(subject.memory.alloc_conf)});
+}
+
 }  // namespace
+
+AllocatorKind allocator_kind(const Case& subject, Platform platform) {
+  const MemoryConditions& conditions = subject.memory;
+  if (conditions.allocator) return *conditions.allocator;
+  const bool pools = subject.framework != FrameworkKind::none && platform == Platform::gpu;
+  if (!pools && !conditions.heap) return AllocatorKind::plain;
+  return subject.framework == FrameworkKind::pytorch ? AllocatorKind::caching : AllocatorKind::bfc;
+}
 
 OutOfMemory::OutOfMemory(Failure what)
     : Error("the {} refused {} for {} with {} in use", name_of(what.refused_by),
@@ -23,19 +45,9 @@ OutOfMemory::OutOfMemory(Failure what)
       failure(std::move(what)) {}
 
 Ledger::Ledger(const Case& subject, Platform platform, Memory& memory, Bytes limit, Trial& trial)
-    : memory_(memory), trial_(trial) {
+    : memory_(memory), trial_(trial), allocator_(case_allocator(subject, platform, memory, limit)) {
   const MemoryConditions& conditions = subject.memory;
-  const bool framework_pools =
-      subject.framework != FrameworkKind::none && platform == Platform::gpu;
-  const AllocatorKind kind =
-      conditions.allocator.value_or(framework_pools ? AllocatorKind::bfc : AllocatorKind::plain);
-  if (conditions.heap) {
-    restore(*conditions.heap, bfc_options(subject, platform), limit);
-  } else if (kind == AllocatorKind::bfc) {
-    allocator_ = std::make_unique<BfcAllocator>(memory, limit, bfc_options(subject, platform));
-  } else {
-    allocator_ = std::make_unique<PlainAllocator>(memory, limit);
-  }
+  if (conditions.heap) restore(*conditions.heap);
   if (conditions.held != 0) {
     const std::optional<Block> block = allocator_->hold(conditions.held);
     if (!block) fail({"the rest of the program", Role::held, {}, conditions.held});
@@ -45,10 +57,8 @@ Ledger::Ledger(const Case& subject, Platform platform, Memory& memory, Bytes lim
   note_peaks();
 }
 
-void Ledger::restore(const Heap& heap, const BfcOptions& options, Bytes limit) {
-  auto bfc = std::make_unique<BfcAllocator>(memory_, limit, options);
-  const auto used = bfc->restore(heap);
-  allocator_ = std::move(bfc);
+void Ledger::restore(const Heap& heap) {
+  const std::optional<NamedBlocks> used = allocator_->restore(heap);
   if (!used) fail({"the dumped heap", Role::held, {}, heap.pool_bytes()});
   for (const auto& [tensor, block] : *used) {
     memory_.touch(allocator_->address_of(block), block.size);

@@ -3,7 +3,7 @@
 #include <map>
 #include <memory>
 
-#include "harness/memory/bfc.hpp"
+#include "harness/memory/allocator.hpp"
 #include "harness/trial.hpp"
 
 namespace oomlab {
@@ -16,6 +16,9 @@ class OutOfMemory : public Error {
   Failure failure;
 };
 
+// The one that the case names, or else its framework's.
+AllocatorKind allocator_kind(const Case& subject, Platform platform);
+
 // A case's memory: sets up its conditions, places its requests and keeps the peaks.
 class Ledger {
  public:
@@ -24,12 +27,13 @@ class Ledger {
 
   std::optional<Block> place(const Request& request);
   void release(const Request& request, const Block& block) noexcept;
+  void empty_cache() { allocator_->empty_cache(); }
   [[noreturn]] void fail(const Request& request) const;
 
   const Allocator& allocator() const { return *allocator_; }
 
  private:
-  void restore(const Heap& heap, const BfcOptions& options, Bytes limit);
+  void restore(const Heap& heap);
   void note_peaks();
   Bytes& bytes_of(Role role) { return by_role_[static_cast<std::size_t>(role)]; }
 

@@ -38,6 +38,8 @@ class LocalRunner final : public Runner {
   EngineResult try_engine(const Op& op, const Engine& engine, Depth depth) override;
   Ceilings ceilings(DType dtype) override;
 
+  Memory& memory() { return device_->memory(); }
+
  private:
   std::unique_ptr<Device> device_;
   TimingRules rules_;

@@ -32,6 +32,15 @@ DeviceChoice choose_model(const Case& subject, std::string_view logged_card) {
   return {models.back().id, "the largest model"};
 }
 
+GpuProfile model_for(const std::string& device, const WorkerOptions& options) {
+  GpuProfile profile = find_gpu(device);
+  profile.reserve_bytes = options.live.reserve.value_or(profile.reserve_bytes);
+  if (profile.usable_bytes() == 0)
+    throw InputError("the reserve of {} leaves nothing of {}", format_size(profile.reserve_bytes),
+                     profile.id);
+  return profile;
+}
+
 }  // namespace
 
 std::optional<int> cuda_index(std::string_view device) {
@@ -96,12 +105,21 @@ DeviceChoice choose_device(const Case& subject, std::string_view logged_card) {
 
 std::unique_ptr<Runner> open_runner(const std::string& device, const WorkerOptions& options) {
   if (!is_planned(device)) return start_worker(device, options);
-  GpuProfile profile = find_gpu(device);
-  profile.reserve_bytes = options.live.reserve.value_or(profile.reserve_bytes);
-  if (profile.usable_bytes() == 0)
-    throw InputError("the reserve of {} leaves nothing of {}", format_size(profile.reserve_bytes),
-                     profile.id);
-  return std::make_unique<LocalRunner>(cuda_module().open_planned(profile));
+  return std::make_unique<LocalRunner>(cuda_module().open_planned(model_for(device, options)));
+}
+
+DeviceReplay replay_on(const std::string& device, Trace trace, bool lists_segments,
+                       const WorkerOptions& options) {
+  if (!is_planned(device)) {
+    return replay_in_worker(std::move(trace), lists_segments, device, options);
+  }
+  std::optional<DeviceInfo> info;
+  if (device != "auto") {
+    const GpuProfile model = model_for(device, options);
+    info = DeviceInfo{.id = model.id, .name = model.name};
+    fit_to_device(trace, model.usable_bytes(), model.total_bytes);
+  }
+  return {replay_trace(std::move(trace), {.lists_segments = lists_segments}), info};
 }
 
 }  // namespace oomlab

@@ -24,4 +24,8 @@ DeviceChoice choose_device(const Case& subject, std::string_view logged_card);
 // replaces a model's reserve.
 std::unique_ptr<Runner> open_runner(const std::string& device, const WorkerOptions& options);
 
+// A model caps the replay, the CPU or a card gives its segments, and "auto" is no device at all.
+DeviceReplay replay_on(const std::string& device, Trace trace, bool lists_segments,
+                       const WorkerOptions& options);
+
 }  // namespace oomlab

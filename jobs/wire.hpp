@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "harness/memory/trace.hpp"
 #include "harness/runner.hpp"
 
 // What passes between oomlab and its workers. Both ends are the same program, so this is no format
@@ -59,6 +60,28 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Trial, outcome, reason, basis, failed, limit_
                                    overhead_bytes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(EngineList, engines, outcome, reason)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(EngineResult, outcome, reason, checked, timing)
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(BfcOptions, allow_growth, garbage_collection, first_region_bytes,
+                                   backs_off_once)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(AllocConf, max_split_size, max_non_split_rounding,
+                                   large_segment_size, roundup_power2_divisions,
+                                   garbage_collection_threshold, per_process_memory_fraction,
+                                   expandable_segments)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TraceSettings, allocator, limit_bytes, device_free_bytes,
+                                   device_total_bytes, bfc, alloc_conf)
+
+// An array, since a trace has many.
+inline void to_json(Wire& out, const TraceEvent& row) {
+  out = {row.kind, row.is_placed, row.stream,         row.id, row.bytes, row.region,
+         row.line, row.offset,    row.allocated_bytes};
+}
+inline void from_json(const Wire& in, TraceEvent& row) {
+  row = {in.at(0), in.at(1), in.at(2), in.at(3), in.at(4), in.at(5), in.at(6), in.at(7), in.at(8)};
+}
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Trace, path, comment, settings, events, id_count, id_names)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Replay, trace, peak_bytes, reserved_bytes, failures, compared,
+                                   differences)
 
 inline std::string wire_text(const Wire& message) {
   return message.dump(-1, ' ', false, Wire::error_handler_t::replace);

@@ -2,6 +2,7 @@
 
 #include <chrono>
 
+#include "harness/memory/trace.hpp"
 #include "harness/runner.hpp"
 #include "kernels/modules.hpp"
 
@@ -17,6 +18,15 @@ struct WorkerOptions {
 // becomes a result with Outcome::error, and the next call gets a new worker.
 // Throws DeviceError if the device cannot be opened at all.
 std::unique_ptr<Runner> start_worker(const std::string& device, const WorkerOptions& options);
+
+struct DeviceReplay {
+  Replay replay;
+  std::optional<DeviceInfo> device;
+};
+
+// Replays in a worker, with segments from "cpu" or "cuda:N". Throws DeviceError if that fails.
+DeviceReplay replay_in_worker(Trace trace, bool lists_segments, const std::string& device,
+                              const WorkerOptions& options);
 
 // The other side: `oomlab worker`. Returns its exit status.
 int serve_as_worker();

@@ -47,6 +47,11 @@ class WorkerRunner final : public Runner {
     }
   }
 
+  Replay replay(const Trace& trace, bool lists_segments) {
+    return call({{"call", "replay"}, {"trace", trace}, {"lists_segments", lists_segments}})
+        .get<Replay>();
+  }
+
  private:
   Wire call(const Wire& request) {
     if (!child_) start();
@@ -110,6 +115,13 @@ class WorkerRunner final : public Runner {
 
 std::unique_ptr<Runner> start_worker(const std::string& device, const WorkerOptions& options) {
   return std::make_unique<WorkerRunner>(device, options);
+}
+
+DeviceReplay replay_in_worker(Trace trace, bool lists_segments, const std::string& device,
+                              const WorkerOptions& options) {
+  WorkerRunner worker(device, options);
+  fit_to_device(trace, worker.info().usable_bytes, worker.info().total_bytes);
+  return {worker.replay(trace, lists_segments), worker.info()};
 }
 
 }  // namespace oomlab

@@ -26,6 +26,10 @@ Wire answer(const Wire& request, std::optional<LocalRunner>& runner) {
   if (request["call"] == "trial") {
     return runner->trial(parse_case(request["case"].get<std::string>(), "case"), request["depth"]);
   }
+  if (request["call"] == "replay") {
+    return replay_trace(request["trace"].get<Trace>(),
+                        {&runner->memory(), request["lists_segments"]});
+  }
   const Op op = request["op"].get<Op>();
   if (request["call"] == "engines") return runner->engines(op, request["scope"]);
   return runner->try_engine(op, request["engine"].get<Engine>(), request["depth"]);

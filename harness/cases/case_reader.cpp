@@ -2,6 +2,7 @@
 #include <set>
 
 #include "harness/cases/case_file.hpp"
+#include "harness/memory/alloc_conf.hpp"
 #include "io/builtin.hpp"
 #include "io/toml_table.hpp"
 
@@ -99,12 +100,15 @@ HeapRegion read_region(const TomlTable& table, std::set<std::string>& tensors) {
 }
 
 MemoryConditions read_memory(const TomlTable& table) {
-  table.allow_only("limit held allocator allow_growth garbage_collection next_region region");
+  table.allow_only(
+      "limit held allocator allow_growth garbage_collection alloc_conf next_region region");
   MemoryConditions memory{.limit = table.size("limit"),
                           .held = table.size("held").value_or(0),
                           .allocator = table.choice<AllocatorKind>("allocator"),
                           .allow_growth = table.flag("allow_growth").value_or(false),
-                          .garbage_collection = table.flag("garbage_collection")};
+                          .garbage_collection = table.flag("garbage_collection"),
+                          .alloc_conf = table.text("alloc_conf").value_or("")};
+  table.at_key("alloc_conf", [&] { return parse_alloc_conf(memory.alloc_conf); });
   if (memory.limit && memory.held > *memory.limit) {
     table.fail("held", "'held' is a part of 'limit', so it cannot be larger");
   }

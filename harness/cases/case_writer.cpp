@@ -108,7 +108,7 @@ class CaseWriter {
 
   void memory(const MemoryConditions& memory) {
     if (!memory.limit && memory.held == 0 && !memory.allocator && !memory.allow_growth &&
-        !memory.garbage_collection) {
+        !memory.garbage_collection && memory.alloc_conf.empty()) {
       return;
     }
     text_ += "\n[memory]\n";
@@ -117,6 +117,7 @@ class CaseWriter {
     key("allocator", memory.allocator);
     if (memory.allow_growth) key("allow_growth", true);
     key("garbage_collection", memory.garbage_collection);
+    if (!memory.alloc_conf.empty()) key("alloc_conf", memory.alloc_conf);
     if (!memory.heap) return;
     key("next_region", memory.heap->next_region_bytes);
     text_ += "\n# Chunks in address order, in bytes. Free ones are negative.";

@@ -2,7 +2,11 @@
 
 #include <map>
 #include <optional>
+#include <string>
+#include <utility>
+#include <vector>
 
+#include "core/heap.hpp"
 #include "core/names.hpp"
 #include "kernels/memory.hpp"
 
@@ -14,6 +18,7 @@ constexpr Spelling spelling_of(Refuser) { return {"refuser", "limit device libra
 // Regions are numbered in order of creation. That order also breaks ties, so that every device
 // places alike.
 using RegionId = std::uint32_t;
+using StreamId = std::uint16_t;
 
 struct Block {
   RegionId region = 0;
@@ -21,6 +26,9 @@ struct Block {
   Bytes size = 0;  // what counts as in use: the request, rounded, or a whole unsplit chunk
   std::uint32_t handle = 0;  // the allocator's own
 };
+
+// Blocks in use, each with the name of its tensor.
+using NamedBlocks = std::vector<std::pair<std::string, Block>>;
 
 // Hands out blocks from regions, which it takes from a device's memory up to a limit and gives
 // back when it is destroyed.
@@ -34,6 +42,13 @@ class Allocator {
   // `bytes` is not zero. After nullopt, refuser() says who refused.
   virtual std::optional<Block> allocate(Bytes bytes) = 0;
   virtual void release(const Block& block) noexcept = 0;
+  // Only the caching allocator keeps streams apart.
+  virtual std::optional<Block> allocate_on(StreamId /*stream*/, Bytes bytes) {
+    return allocate(bytes);
+  }
+
+  // On a new allocator: rebuilds the heap chunk for chunk. Nullopt if a region is refused.
+  virtual std::optional<NamedBlocks> restore(const Heap& heap);
 
   // Takes exactly `bytes`, rounded up, on behalf of the rest of a program.
   virtual std::optional<Block> hold(Bytes bytes) { return allocate(bytes); }
@@ -57,6 +72,12 @@ class Allocator {
  protected:
   std::optional<RegionId> add_region(Bytes bytes);
   void remove_region(RegionId region) noexcept;
+  // A region with no memory behind it, until its pages are mapped.
+  std::optional<RegionId> add_addresses(Bytes bytes);
+  bool map_pages(const Block& pages, Bytes page);
+  void unmap_pages(const Block& pages) noexcept;
+  // What both the limit and the device have left.
+  Bytes obtainable() const;
 
   void count_allocated(Bytes bytes) { in_use_ += bytes; }
   void count_released(Bytes bytes) { in_use_ -= bytes; }
@@ -66,7 +87,10 @@ class Allocator {
   struct Region {
     Address address;
     Bytes size;
+    std::optional<Bytes> mapped;  // if it is made of pages
   };
+
+  void give_to_device(const Region& region) noexcept;
 
   Memory& memory_;
   Bytes limit_;

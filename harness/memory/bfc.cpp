@@ -12,8 +12,8 @@ BfcAllocator::BfcAllocator(Memory& memory, Bytes limit, const BfcOptions& option
           round_down(options.allow_growth ? std::min(limit, options.first_region_bytes) : limit))) {
 }
 
-std::optional<std::vector<std::pair<std::string, Block>>> BfcAllocator::restore(const Heap& heap) {
-  std::vector<std::pair<std::string, Block>> used;
+std::optional<NamedBlocks> BfcAllocator::restore(const Heap& heap) {
+  NamedBlocks used;
   for (const HeapRegion& region : heap.regions) {
     const std::optional<RegionId> id = add_region(region.size());
     if (!id) return std::nullopt;
@@ -21,7 +21,7 @@ std::optional<std::vector<std::pair<std::string, Block>>> BfcAllocator::restore(
     std::vector<Block> holes;
     for (const HeapChunk& chunk : region.chunks) {
       const Block block = use(rest, chunk.size);
-      if (chunk.size < rest.size) rest = pool_.next_after(block);
+      rest = pool_.next_after(block).value_or(rest);
       if (chunk.in_use) {
         used.emplace_back(chunk.tensor, block);
       } else {
@@ -92,7 +92,7 @@ bool BfcAllocator::extend(Bytes size) {
 
 bool BfcAllocator::collect_garbage(Bytes size) {
   if (!options_.garbage_collection) return false;
-  const std::vector<Block> idle = pool_.idle_regions();
+  const std::vector<Block> idle = pool_.idle_chunks();
   Bytes idle_bytes = 0;
   for (const Block& whole : idle) idle_bytes += whole.size;
   if (idle_bytes == 0 || size > limit() - reserved() + idle_bytes) return false;

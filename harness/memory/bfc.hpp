@@ -1,10 +1,5 @@
 #pragma once
 
-#include <string>
-#include <utility>
-#include <vector>
-
-#include "core/heap.hpp"
 #include "harness/memory/chunk_pool.hpp"
 
 namespace oomlab {
@@ -25,10 +20,7 @@ class BfcAllocator final : public Allocator {
 
   BfcAllocator(Memory& memory, Bytes limit, const BfcOptions& options);
 
-  // On a new allocator: rebuilds the heap chunk for chunk, and returns the chunks in use, each with
-  // its tensor's name. Nullopt if a region is refused.
-  std::optional<std::vector<std::pair<std::string, Block>>> restore(const Heap& heap);
-
+  std::optional<NamedBlocks> restore(const Heap& heap) override;
   std::optional<Block> allocate(Bytes bytes) override;
   std::optional<Block> hold(Bytes bytes) override;
   void release(const Block& block) noexcept override;

@@ -2,82 +2,159 @@
 
 namespace oomlab {
 
-std::uint32_t ChunkPool::add_chunk(Chunk chunk) {
+std::uint32_t ChunkPool::add_chunk(const Chunk& chunk) {
+  auto handle = static_cast<std::uint32_t>(chunks_.size());
   if (spare_handles_.empty()) {
-    spare_handles_.push_back(static_cast<std::uint32_t>(chunks_.size()));
-    chunks_.emplace_back();
+    chunks_.push_back(chunk);
+  } else {
+    handle = spare_handles_.back();
+    spare_handles_.pop_back();
+    chunks_[handle] = chunk;
   }
-  chunk.block.handle = spare_handles_.back();
-  spare_handles_.pop_back();
-  chunks_[chunk.block.handle] = chunk;
-  free_.insert(chunk.block);
-  return chunk.block.handle;
+  chunks_[handle].block.handle = handle;
+  return handle;
 }
 
-Block ChunkPool::add_region(RegionId region, Bytes size) {
-  return chunks_[add_chunk({.block = {.region = region, .size = size}})].block;
+void ChunkPool::list(std::uint32_t handle) {
+  Chunk& chunk = chunks_[handle];
+  const auto& [region, offset, size, unused] = chunk.block;
+  if (chunk.state == State::unmapped) {
+    chunk.entry = unmapped_.insert({0, chunk.rank, region, offset, handle}).first;
+  } else if (chunk.state == State::free) {
+    chunk.entry = free_.insert({size, chunk.rank, region, offset, handle}).first;
+    const bool is_idle = chunk.page == 0
+                             ? is_whole(chunk.block)
+                             : round_down(offset + size, chunk.page) >= offset + chunk.page;
+    if (!is_idle) return;
+    chunk.idle_slot = static_cast<std::uint32_t>(idle_.size());
+    idle_.push_back(handle);
+  }
+}
+
+void ChunkPool::unlist(std::uint32_t handle) {
+  Chunk& chunk = chunks_[handle];
+  if (chunk.state == State::used) return;
+  (chunk.state == State::free ? free_ : unmapped_).erase(chunk.entry);
+  if (chunk.idle_slot == none) return;
+  chunks_[idle_.back()].idle_slot = chunk.idle_slot;
+  idle_[chunk.idle_slot] = idle_.back();
+  idle_.pop_back();
+  chunk.idle_slot = none;
+}
+
+Block ChunkPool::add_region(RegionId region, Bytes size, Address rank, Bytes page) {
+  const std::uint32_t handle = add_chunk({.block = {.region = region, .size = size},
+                                          .rank = rank,
+                                          .page = page,
+                                          .state = page == 0 ? State::free : State::unmapped});
+  list(handle);
+  return chunks_[handle].block;
 }
 
 void ChunkPool::remove_region(const Block& whole) {
-  free_.erase(whole);
+  unlist(whole.handle);
   spare_handles_.push_back(whole.handle);
+  last_found_ = none;
 }
 
-std::optional<Block> ChunkPool::best_fit(Bytes size) const {
-  const auto found = free_.lower_bound(Block{.size = size});
-  if (found == free_.end()) return std::nullopt;
-  return *found;
-}
-
-Block ChunkPool::take(const Block& chunk, Bytes size) {
-  free_.erase(chunk);
-  if (size < chunk.size) {
-    const std::uint32_t after = chunks_[chunk.handle].next;
-    const std::uint32_t rest =
-        add_chunk({.block = {chunk.region, chunk.offset + size, chunk.size - size},
-                   .previous = chunk.handle,
-                   .next = after});
-    if (after != none) chunks_[after].previous = rest;
-    chunks_[chunk.handle].next = rest;
-  }
-  Chunk& used = chunks_[chunk.handle];
-  used.block.size = size;
-  used.is_free = false;
-  return used.block;
+// The low part keeps the handle. Neither part is listed.
+std::uint32_t ChunkPool::split_at(std::uint32_t handle, Bytes offset) {
+  Chunk high = chunks_[handle];
+  const Bytes low_size = offset - high.block.offset;
+  high.block.offset = offset;
+  high.block.size -= low_size;
+  high.previous = handle;
+  const std::uint32_t added = add_chunk(high);
+  if (high.next != none) chunks_[high.next].previous = added;
+  chunks_[handle].next = added;
+  chunks_[handle].block.size = low_size;
+  return added;
 }
 
 void ChunkPool::absorb_next(std::uint32_t handle) {
   Chunk& chunk = chunks_[handle];
   const Chunk& next = chunks_[chunk.next];
+  if (last_found_ == chunk.next) last_found_ = handle;
   spare_handles_.push_back(chunk.next);
   chunk.block.size += next.block.size;
   chunk.next = next.next;
   if (chunk.next != none) chunks_[chunk.next].previous = handle;
 }
 
-void ChunkPool::give_back(const Block& block) {
-  std::uint32_t handle = block.handle;
-  if (const std::uint32_t next = chunks_[handle].next; next != none && chunks_[next].is_free) {
-    free_.erase(chunks_[next].block);
+Block ChunkPool::change(const Block& chunk, Bytes offset, Bytes size, State state) {
+  std::uint32_t handle = chunk.handle;
+  unlist(handle);
+  if (offset > chunk.offset) {
+    handle = split_at(handle, offset);
+    list(chunk.handle);
+  }
+  if (offset + size < chunk.offset + chunk.size) list(split_at(handle, offset + size));
+  chunks_[handle].state = state;
+  if (state == State::used) return chunks_[handle].block;
+  const auto is_like = [&](std::uint32_t other) {
+    return other != none && chunks_[other].state == state;
+  };
+  if (const std::uint32_t next = chunks_[handle].next; is_like(next)) {
+    unlist(next);
     absorb_next(handle);
   }
-  if (const std::uint32_t previous = chunks_[handle].previous;
-      previous != none && chunks_[previous].is_free) {
-    free_.erase(chunks_[previous].block);
+  if (const std::uint32_t previous = chunks_[handle].previous; is_like(previous)) {
+    unlist(previous);
     absorb_next(previous);
     handle = previous;
   }
-  chunks_[handle].is_free = true;
-  free_.insert(chunks_[handle].block);
+  list(handle);
+  return chunks_[handle].block;
 }
 
-std::vector<Block> ChunkPool::idle_regions() const {
-  std::vector<Block> idle;
-  for (const Block& block : free_) {
-    const Chunk& chunk = chunks_[block.handle];
-    if (chunk.previous == none && chunk.next == none) idle.push_back(block);
+std::optional<Block> ChunkPool::best_fit(Bytes size) const {
+  const auto found = free_.lower_bound(Key{.size = size});
+  if (found == free_.end()) return std::nullopt;
+  return Block{found->region, found->offset, found->size, found->handle};
+}
+
+std::optional<Block> ChunkPool::next_fit(const Block& chunk) const {
+  const auto found = std::next(chunks_[chunk.handle].entry);
+  if (found == free_.end()) return std::nullopt;
+  return Block{found->region, found->offset, found->size, found->handle};
+}
+
+std::optional<Block> ChunkPool::first_run(Bytes size) const {
+  const auto is_open = [&](std::uint32_t handle) {
+    return handle != none && chunks_[handle].state != State::used;
+  };
+  for (const Key& hole : unmapped_) {
+    const std::uint32_t previous = chunks_[hole.handle].previous;
+    const std::uint32_t start = is_open(previous) ? previous : hole.handle;
+    Bytes room = 0;
+    for (std::uint32_t handle = start; is_open(handle); handle = chunks_[handle].next) {
+      room += chunks_[handle].block.size;
+      if (room >= size) return chunks_[start].block;
+    }
   }
+  return std::nullopt;
+}
+
+std::vector<Block> ChunkPool::idle_chunks() const {
+  std::vector<Block> idle;
+  idle.reserve(idle_.size());
+  for (const std::uint32_t handle : idle_) idle.push_back(chunks_[handle].block);
   return idle;
+}
+
+std::optional<Block> ChunkPool::next_after(const Block& chunk) const {
+  const std::uint32_t next = chunks_[chunk.handle].next;
+  if (next == none) return std::nullopt;
+  return chunks_[next].block;
+}
+
+Block ChunkPool::chunk_at(const Block& first, Bytes offset) {
+  const bool resumes = last_found_ != none && chunks_[last_found_].block.region == first.region;
+  const Chunk* chunk = &chunks_[resumes ? last_found_ : first.handle];
+  while (offset < chunk->block.offset) chunk = &chunks_[chunk->previous];
+  while (offset >= chunk->block.offset + chunk->block.size) chunk = &chunks_[chunk->next];
+  last_found_ = chunk->block.handle;
+  return chunk->block;
 }
 
 }  // namespace oomlab

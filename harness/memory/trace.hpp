@@ -1,32 +1,68 @@
 #pragma once
 
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "core/case.hpp"
 #include "harness/memory/bfc.hpp"
+#include "harness/memory/caching.hpp"
 
 namespace oomlab {
 
 inline constexpr Bytes max_trace_bytes = 1_GiB;
+inline constexpr StreamId max_trace_streams = 1024;
 
+// For each size, 0 is no limit or not known.
 struct TraceSettings {
-  Bytes limit_bytes = 0;        // 0 is no limit
-  Bytes device_free_bytes = 0;  // likewise
+  AllocatorKind allocator = AllocatorKind::bfc;
+  Bytes limit_bytes = 0;         // TensorFlow's limit, or what PyTorch's memory fraction allows
+  Bytes device_free_bytes = 0;   // the device refuses more
+  Bytes device_total_bytes = 0;  // of which per_process_memory_fraction is; else device_free_bytes
   BfcOptions bfc;
+  AllocConf alloc_conf;
 };
 
+// A row of a trace. Those whose kind begins with init_ come before all others.
 struct TraceEvent {
-  enum class Kind { alloc, free, oom };
+  enum class Kind : std::uint8_t {
+    alloc,
+    free,
+    oom,  // a request that failed
+    empty_cache,
+    // `offset` is the device address, or 0 if that is not known. 2 MiB is the small pool's size.
+    init_segment,
+    // Mapped pages of an expandable segment. `offset` counts from the segment's lowest address,
+    // and `allocated_bytes` is the size of a page: 2 MiB in the small pool.
+    init_pages,
+    init_block,     // live at the start; it is placed as given
+    segment_alloc,  // before its request; it only gives that segment its number and address
+    segment_free,   // applied as given
+    segment_map,    // like those two for pages; `offset` is as in init_pages
+    segment_unmap,
+  };
 
   Kind kind = Kind::alloc;
-  std::string id;
+  bool is_placed = false;  // whether `region` and `offset` are stated
+  StreamId stream = 0;     // below max_trace_streams
+  std::uint32_t id = 0;    // of a block, below Trace::id_count; a free repeats its request's
   Bytes bytes = 0;
-  std::optional<Block> block;
-  std::size_t line = 0;
+  RegionId region = 0;  // the recording's own number, which may be any
+  std::uint32_t line = 0;
+  Bytes offset = 0;
+  Bytes allocated_bytes = 0;  // 0 if it is not stated
+
+  bool is_request() const {
+    return kind == Kind::alloc || kind == Kind::oom || kind == Kind::init_block;
+  }
+  bool has_id() const { return is_request() || kind == Kind::free; }
 };
-constexpr Spelling spelling_of(TraceEvent::Kind) { return {"event", "alloc free oom"}; }
+constexpr Spelling spelling_of(TraceEvent::Kind) {
+  return {"event",
+          "alloc free oom empty_cache init_segment init_pages init_block segment_alloc "
+          "segment_free segment_map segment_unmap"};
+}
 
 // Requests to an allocator, and where they landed if that is known.
 struct Trace {
@@ -34,12 +70,24 @@ struct Trace {
   std::string comment;  // the settings line, as written
   TraceSettings settings;
   std::vector<TraceEvent> events;
+  std::uint32_t id_count = 0;         // an id may be used again after its free
+  std::vector<std::string> id_names;  // as written; empty if each id is its own name
+
+  std::string id_name(std::uint32_t id) const {
+    return id_names.empty() ? std::to_string(id) : id_names[id];
+  }
 };
 
 // Throws InputError with `path` and the line.
 Trace parse_trace(std::string_view text, const std::string& path);
 std::string trace_csv(const Trace& trace);
-void set_limit(Trace& trace, Bytes limit);
+// Writes the comment anew, from the settings.
+void restate_settings(Trace& trace);
+// Makes the settings those of another device.
+void fit_to_device(Trace& trace, Bytes usable_bytes, Bytes total_bytes);
+
+// `memory` stands for the device, so it is the caller's to make it refuse past device_free_bytes.
+std::unique_ptr<Allocator> make_allocator(const TraceSettings& settings, Memory& memory);
 
 struct Replay {
   Trace trace;  // with every placement computed
@@ -50,6 +98,11 @@ struct Replay {
   std::vector<std::size_t> differences;  // the lines of those that came out otherwise
 };
 
-Replay replay_trace(Trace trace, AllocatorKind kind);
+struct ReplayOptions {
+  Memory* device = nullptr;     // null for memory that is only counted
+  bool lists_segments = false;  // the allocator's own segment_ rows replace the recorded ones
+};
+
+Replay replay_trace(Trace trace, const ReplayOptions& options = {});
 
 }  // namespace oomlab

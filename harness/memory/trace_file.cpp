@@ -1,5 +1,10 @@
 #include <algorithm>
 #include <cctype>
+#include <charconv>
+#include <unordered_map>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "harness/memory/trace.hpp"
 
@@ -8,81 +13,174 @@ namespace {
 
 constexpr std::string_view trace_header = "event,id,bytes,region,offset,allocated_bytes";
 
-Bytes trace_number(std::string_view what, std::string_view text) {
+Bytes trace_number(std::string_view what, std::string_view text, Bytes most = max_bytes) {
   const std::optional<std::int64_t> value = to_integer(text);
-  if (!value || *value < 0 || static_cast<Bytes>(*value) > max_bytes) {
-    throw InputError("{} must be a whole number in plain digits, at most 2^62, not '{}'", what,
-                     text);
+  if (!value || *value < 0 || static_cast<Bytes>(*value) > most) {
+    throw InputError("{} must be a whole number in plain digits, at most {}, not '{}'", what,
+                     most == max_bytes ? "2^62" : format_count(most), text);
   }
   return static_cast<Bytes>(*value);
 }
 
 // A spreadsheet quotes cells, and pads short rows with empty ones.
-std::vector<std::string> trace_cells(std::string_view line, char separator) {
-  std::vector<std::string> cells = split(line, separator);
-  for (std::string& cell : cells) std::erase(cell, '"');
+void split_trace_row(std::string_view line, std::vector<std::string_view>& cells) {
+  const auto is_wrapping = [](char letter) {
+    return letter == ' ' || letter == '"' || letter == '\r' || letter == '\t';
+  };
+  cells.clear();
+  for (std::size_t start = 0, end = 0; end <= line.size(); ++end) {
+    if (end < line.size() && line[end] != ',') continue;
+    std::string_view cell = line.substr(start, end - start);
+    while (!cell.empty() && is_wrapping(cell.front())) cell.remove_prefix(1);
+    while (!cell.empty() && is_wrapping(cell.back())) cell.remove_suffix(1);
+    cells.push_back(cell);
+    start = end + 1;
+  }
   while (!cells.empty() && cells.back().empty()) cells.pop_back();
-  return cells;
 }
 
-void read_settings(std::string_view comment, TraceSettings& settings) {
-  static const std::vector<std::string> keys{"limit_bytes",  "device_free_bytes",
-                                             "allow_growth", "garbage_collection",
-                                             "seed",         "allocator"};
-  for (const std::string& word : split(comment, ' ')) {
-    const std::vector<std::string> pair = split(word, '=');
-    if (pair.size() != 2) continue;
-    const std::string& key = pair[0];
-    if (std::ranges::find(keys, key) == keys.end()) {
-      throw InputError("{}", unknown_name_message("setting", key, keys));
+void read_setting(const std::string& key, const std::string& value, TraceSettings& settings) {
+  static const std::vector<std::string> keys = split(
+      "allocator limit_bytes device_free_bytes device_total_bytes allow_growth garbage_collection "
+      "alloc_conf max_split_size expandable_segments seed",
+      ' ');
+  if (std::ranges::find(keys, key) == keys.end()) {
+    throw InputError("{}", unknown_name_message("setting", key, keys));
+  }
+  const auto number = [&] { return trace_number(key, value); };
+  if (key == "limit_bytes") settings.limit_bytes = number();
+  if (key == "device_free_bytes") settings.device_free_bytes = number();
+  if (key == "device_total_bytes") settings.device_total_bytes = number();
+  if (key == "allow_growth") settings.bfc.allow_growth = number() != 0;
+  if (key == "garbage_collection") settings.bfc.garbage_collection = number() != 0;
+  if (key == "allocator" && value == "plain") settings.allocator = AllocatorKind::plain;
+  if (key == "alloc_conf" ||
+      (key == "allocator" && (value == "caching" || value == "torch_cuda_native"))) {
+    settings.allocator = AllocatorKind::caching;
+  }
+  AllocConf& conf = settings.alloc_conf;
+  if (key == "alloc_conf") conf = parse_alloc_conf(value);
+  // These two are spelt as in a snapshot's own settings.
+  if (key == "expandable_segments") conf.expandable_segments = number() != 0;
+  if (key == "max_split_size" && value != "-1") {
+    conf.max_split_size =
+        parse_alloc_conf(fmt::format("max_split_size_mb:{}", number() / 1_MiB)).max_split_size;
+  }
+}
+
+class TraceReader {
+ public:
+  explicit TraceReader(Trace& trace) : trace_(trace) {}
+
+  bool has_header() const { return columns_ != 0; }
+
+  void read(std::string_view row, std::uint32_t line) {
+    split_trace_row(row, cells_);
+    if (cells_.empty()) return;
+    if (cells_[0].starts_with('#')) {
+      if (!has_header()) read_comment();
+    } else if (has_header()) {
+      read_event(line);
+    } else {
+      read_header();
     }
-    if (key == "limit_bytes") settings.limit_bytes = trace_number(key, pair[1]);
-    if (key == "device_free_bytes") settings.device_free_bytes = trace_number(key, pair[1]);
-    if (key == "allow_growth") settings.bfc.allow_growth = trace_number(key, pair[1]) != 0;
-    if (key == "garbage_collection") {
-      settings.bfc.garbage_collection = trace_number(key, pair[1]) != 0;
+  }
+
+ private:
+  enum Column : std::size_t { event, id, bytes, region, offset, allocated_bytes, stream, count };
+
+  void read_comment() {
+    // The commas of PyTorch's options look like the ends of cells.
+    const std::string comment = contains(cells_[0], "alloc_conf=")
+                                    ? fmt::format("{}", fmt::join(cells_, ","))
+                                    : std::string(cells_[0]);
+    for (const std::string& word : split(std::string_view(comment).substr(1), ' ')) {
+      const std::vector<std::string> pair = split(word, '=');
+      if (pair.size() == 2) read_setting(pair[0], pair[1], trace_.settings);
+    }
+    if (std::ranges::all_of(comment, [](char letter) { return letter >= ' ' && letter <= '~'; })) {
+      trace_.comment += comment + "\n";
     }
   }
-}
 
-void check_header(const std::vector<std::string>& cells) {
-  const std::vector<std::string> wanted = split(trace_header, ',');
-  const auto same = [](const std::string& cell, const std::string& name) {
-    return lower(cell) == name;
-  };
-  if (cells.size() < 3 || cells.size() > wanted.size() ||
-      !std::equal(cells.begin(), cells.end(), wanted.begin(), same)) {
-    throw InputError("expected the header '{}', in this order and separated by commas",
-                     trace_header);
+  void read_header() {
+    const std::vector<std::string> wanted = split(fmt::format("{},stream", trace_header), ',');
+    const auto same = [](std::string_view cell, const std::string& name) {
+      return lower(cell) == name;
+    };
+    if (cells_.size() <= bytes || cells_.size() > count ||
+        !std::equal(cells_.begin(), cells_.end(), wanted.begin(), same)) {
+      throw InputError("expected the header '{}', in this order and separated by commas",
+                       trace_header);
+    }
+    columns_ = std::max<std::size_t>(cells_.size(), stream);
   }
-}
 
-TraceEvent read_event(const std::vector<std::string>& cells, std::size_t line) {
-  TraceEvent event{.kind = parse_name<TraceEvent::Kind>(cells[0]), .line = line};
-  const bool frees = event.kind == TraceEvent::Kind::free;
-  if (cells.size() != 3 && cells.size() != 6 && !(frees && cells.size() == 2)) {
-    throw InputError(
-        "a row has event, id and bytes, then all or none of region, offset and "
-        "allocated_bytes; this one has {} values",
-        cells.size());
+  void read_event(std::uint32_t line) {
+    using Kind = TraceEvent::Kind;
+    TraceEvent row{.line = line};
+    if (cells_[event] != "alloc") {
+      row.kind = cells_[event] == "free" ? Kind::free : parse_name<Kind>(cells_[event]);
+    }
+    if (cells_.size() > columns_) {
+      throw InputError("a row has at most {} values; this one has {}", columns_, cells_.size());
+    }
+    cells_.resize(count);
+    if (row.has_id()) row.id = number_of(cells_[id]);
+    const bool needs_bytes = row.kind != Kind::free && row.kind != Kind::empty_cache;
+    if (needs_bytes || !cells_[bytes].empty()) row.bytes = trace_number("bytes", cells_[bytes]);
+    const bool needs_place = !row.has_id() && row.kind != Kind::empty_cache;
+    row.is_placed = needs_place || !cells_[region].empty() || !cells_[offset].empty() ||
+                    !cells_[allocated_bytes].empty();
+    if (row.is_placed) {
+      row.region = static_cast<RegionId>(trace_number("region", cells_[region], INT32_MAX));
+      row.offset = trace_number("offset", cells_[offset]);
+    }
+    if (row.kind == Kind::init_pages || !cells_[allocated_bytes].empty()) {
+      row.allocated_bytes = trace_number("allocated_bytes", cells_[allocated_bytes]);
+    }
+    if (!cells_[stream].empty()) {
+      row.stream =
+          static_cast<StreamId>(trace_number("stream", cells_[stream], max_trace_streams - 1));
+    }
+    trace_.events.push_back(row);
   }
-  event.id = cells[1];
-  // Ids go back out as CSV cells, where anything else could be a formula or a control sequence.
-  const auto is_plain = [](unsigned char letter) {
-    return std::isalnum(letter) != 0 || letter == '_';
-  };
-  if (event.id.empty() || !std::ranges::all_of(event.id, is_plain)) {
-    throw InputError("an id has only letters, digits and '_', not '{}'", event.id);
+
+  // Most traces count their ids up from 0, and then no table is needed.
+  std::uint32_t number_of(std::string_view name) {
+    if (trace_.id_names.empty()) {
+      std::uint32_t number = 0;
+      const auto [end, status] = std::from_chars(name.data(), name.data() + name.size(), number);
+      const bool is_number = status == std::errc{} && end == name.data() + name.size() &&
+                             (name.size() == 1 || name.front() != '0');
+      if (is_number && number <= trace_.id_count) {
+        trace_.id_count = std::max(trace_.id_count, number + 1);
+        return number;
+      }
+      for (std::uint32_t earlier = 0; earlier < trace_.id_count; ++earlier) {
+        numbers_.emplace(trace_.id_names.emplace_back(std::to_string(earlier)), earlier);
+      }
+    }
+    // Ids go back out as CSV cells, where anything else could be a formula or a control sequence.
+    const auto is_plain = [](unsigned char letter) {
+      return std::isalnum(letter) != 0 || letter == '_';
+    };
+    if (name.empty() || !std::ranges::all_of(name, is_plain)) {
+      throw InputError("an id has only letters, digits and '_', not '{}'", name);
+    }
+    const auto [entry, is_new] = numbers_.try_emplace(std::string(name), trace_.id_count);
+    if (is_new) {
+      trace_.id_names.emplace_back(name);
+      ++trace_.id_count;
+    }
+    return entry->second;
   }
-  if (cells.size() > 2 && !(frees && cells[2].empty()))
-    event.bytes = trace_number("bytes", cells[2]);
-  if (cells.size() == 6) {
-    event.block =
-        Block{static_cast<RegionId>(trace_number("region", cells[3])),
-              trace_number("offset", cells[4]), trace_number("allocated_bytes", cells[5])};
-  }
-  return event;
-}
+
+  Trace& trace_;
+  std::size_t columns_ = 0;
+  std::vector<std::string_view> cells_;
+  std::unordered_map<std::string, std::uint32_t> numbers_;
+};
 
 }  // namespace
 
@@ -93,47 +191,68 @@ Trace parse_trace(std::string_view text, const std::string& path) {
     throw InputError("{}: not UTF-8 text; save the trace as \"CSV UTF-8\"", path);
   }
   Trace trace{.path = path};
-  bool has_header = false;
-  for (std::size_t line = 1; !text.empty(); ++line) {
-    const std::size_t end = std::min(text.find('\n'), text.size());
-    const std::vector<std::string> cells = trace_cells(text.substr(0, end), ',');
-    text.remove_prefix(std::min(end + 1, text.size()));
+  TraceReader reader(trace);
+  // Excel's "CSV (Macintosh)" ends its lines with a carriage return alone.
+  const char line_end = contains(text, "\n") ? '\n' : '\r';
+  for (std::uint32_t line = 1; !text.empty(); ++line) {
+    const std::size_t end = std::min(text.find(line_end), text.size());
     try {
-      if (cells.empty()) continue;
-      if (cells[0].starts_with('#')) {
-        if (has_header) continue;
-        read_settings(std::string_view(cells[0]).substr(1), trace.settings);
-        const bool is_plain = std::ranges::all_of(
-            cells[0], [](char letter) { return letter >= ' ' && letter <= '~'; });
-        if (is_plain) trace.comment += cells[0] + "\n";
-      } else if (std::exchange(has_header, true)) {
-        trace.events.push_back(read_event(cells, line));
-      } else {
-        check_header(cells);
-      }
+      reader.read(text.substr(0, end), line);
     } catch (const InputError& error) {
       throw InputError("{}:{}: {}", path, line, error.what());
     }
+    text.remove_prefix(std::min(end + 1, text.size()));
   }
-  if (!has_header) throw InputError("{}:1: expected the header '{}'", path, trace_header);
+  if (!reader.has_header()) throw InputError("{}:1: expected the header '{}'", path, trace_header);
   return trace;
 }
 
-void set_limit(Trace& trace, Bytes limit) {
-  TraceSettings& settings = trace.settings;
-  settings.limit_bytes = limit;
-  trace.comment = fmt::format(
-      "# limit_bytes={} allow_growth={:d} garbage_collection={:d} device_free_bytes={}\n", limit,
-      settings.bfc.allow_growth, settings.bfc.garbage_collection, settings.device_free_bytes);
+void restate_settings(Trace& trace) {
+  const TraceSettings& settings = trace.settings;
+  std::string& line = trace.comment = "#";
+  if (settings.allocator != AllocatorKind::bfc) line += " allocator=" + name_of(settings.allocator);
+  line += fmt::format(" limit_bytes={}", settings.limit_bytes);
+  if (settings.allocator == AllocatorKind::bfc) {
+    line += fmt::format(" allow_growth={:d} garbage_collection={:d}", settings.bfc.allow_growth,
+                        settings.bfc.garbage_collection);
+  }
+  line += fmt::format(" device_free_bytes={}", settings.device_free_bytes);
+  if (settings.device_total_bytes != 0) {
+    line += fmt::format(" device_total_bytes={}", settings.device_total_bytes);
+  }
+  if (settings.allocator == AllocatorKind::caching && settings.alloc_conf != AllocConf{}) {
+    line += " alloc_conf=" + alloc_conf_text(settings.alloc_conf);
+  }
+  line += '\n';
+}
+
+void fit_to_device(Trace& trace, Bytes usable_bytes, Bytes total_bytes) {
+  trace.settings.device_free_bytes = usable_bytes;
+  trace.settings.device_total_bytes = total_bytes;
+  restate_settings(trace);
 }
 
 std::string trace_csv(const Trace& trace) {
-  std::string text = fmt::format("{}{}\n", trace.comment, trace_header);
+  const bool has_streams =
+      std::ranges::any_of(trace.events, [](const TraceEvent& event) { return event.stream != 0; });
+  std::string text =
+      fmt::format("{}{}{}\n", trace.comment, trace_header, has_streams ? ",stream" : "");
+  const auto add_cell = [&](bool is_stated, Bytes value) {
+    text += ',';
+    if (!is_stated) return;
+    const fmt::format_int digits(value);
+    text.append(digits.data(), digits.size());
+  };
   for (const TraceEvent& event : trace.events) {
-    text += fmt::format("{},{},{},", name_of(event.kind), event.id, event.bytes);
-    text += event.block ? fmt::format("{},{},{}\n", event.block->region, event.block->offset,
-                                      event.block->size)
-                        : ",,\n";
+    text += name_of(event.kind);
+    add_cell(event.has_id() && trace.id_names.empty(), event.id);
+    if (event.has_id() && !trace.id_names.empty()) text += trace.id_names[event.id];
+    add_cell(event.kind != TraceEvent::Kind::empty_cache, event.bytes);
+    add_cell(event.is_placed, event.region);
+    add_cell(event.is_placed, event.offset);
+    add_cell(event.allocated_bytes != 0, event.allocated_bytes);
+    if (has_streams) add_cell(true, event.stream);
+    text += '\n';
   }
   return text;
 }

@@ -1,65 +1,206 @@
 #include <algorithm>
-#include <memory>
-#include <unordered_map>
+#include <span>
+#include <tuple>
 
-#include "harness/memory/trace.hpp"
+#include "harness/memory/capped_memory.hpp"
+#include "harness/memory/recorded_segments.hpp"
 
 namespace oomlab {
 namespace {
 
-bool same_place(const std::optional<Block>& left, const std::optional<Block>& right) {
-  if (!left || !right) return !left && !right;
-  return left->region == right->region && left->offset == right->offset &&
-         left->size == right->size;
+Bytes cap_or_none(Bytes bytes) { return bytes != 0 ? bytes : max_bytes; }
+
+bool is_initial(const TraceEvent& row) {
+  using enum TraceEvent::Kind;
+  return row.kind == init_segment || row.kind == init_pages || row.kind == init_block;
 }
+
+class Replayer {
+ public:
+  Replayer(Replay& replay, const ReplayOptions& options)
+      : replay_(replay),
+        trace_(replay.trace),
+        options_(options),
+        memory_(options.device ? *options.device : counted_,
+                cap_or_none(trace_.settings.device_free_bytes)),
+        allocator_(make_allocator(trace_.settings, memory_)),
+        slots_(trace_.id_count) {
+    if (trace_.settings.allocator == AllocatorKind::caching) {
+      segments_.emplace(static_cast<CachingAllocator&>(*allocator_), replay);
+    }
+  }
+
+  void run() {
+    const auto first_later = std::ranges::find_if_not(trace_.events, is_initial);
+    try {
+      start({trace_.events.begin(), first_later});
+      if (options_.lists_segments) listed_.assign(trace_.events.begin(), first_later);
+      for (TraceEvent& row : std::span(first_later, trace_.events.end())) step(row);
+    } catch (const InputError& error) {
+      throw InputError("{}:{}: {}", trace_.path, line_, error.what());
+    }
+    if (segments_) segments_->settle();
+    if (options_.lists_segments) trace_.events = std::move(listed_);
+    std::ranges::sort(replay_.differences);
+  }
+
+ private:
+  using Kind = TraceEvent::Kind;
+
+  struct Slot {
+    Block block;  // of size 0 for a request that failed or was empty
+    Bytes bytes = 0;
+    StreamId stream = 0;
+    bool is_requested = false;
+  };
+
+  // The recorded state stands if it fits. If not, or in another allocator, the blocks that were
+  // live are requested afresh.
+  void start(std::span<TraceEvent> rows) {
+    std::vector<TraceEvent*> in_order;
+    for (TraceEvent& row : rows) in_order.push_back(&row);
+    std::ranges::stable_sort(in_order, {}, [](const TraceEvent* row) {
+      return std::tuple(row->kind, row->region, row->offset);
+    });
+    bool stands = segments_.has_value();
+    for (TraceEvent* row : in_order) {
+      line_ = row->line;
+      if (!stands) break;
+      if (row->kind != Kind::init_block) {
+        // Expandable segments may pass PyTorch's cap by part of a page.
+        const Bytes slack = row->kind == Kind::init_pages ? row->allocated_bytes : 0;
+        stands = segments_->add_initial(*row) &&
+                 allocator_->reserved() <= cap_or_none(trace_.settings.limit_bytes) + slack;
+      } else if (row->is_placed) {
+        record(*row, open_slot(*row), segments_->place(*row));
+      }
+    }
+    if (!stands) allocator_->empty_cache();
+    if (segments_) segments_->report(nullptr);
+    for (TraceEvent& row : rows) {
+      line_ = row.line;
+      if (row.kind == Kind::init_block && !(stands && row.is_placed)) request(row);
+    }
+    note_peaks();
+  }
+
+  void step(TraceEvent& row) {
+    line_ = row.line;
+    if (row.kind == Kind::free) {
+      release(row);
+    } else if (row.kind == Kind::alloc || row.kind == Kind::oom) {
+      request(row);
+    } else if (row.kind == Kind::empty_cache) {
+      allocator_->empty_cache();
+    } else if (is_initial(row)) {
+      throw InputError("{} rows come before all others", name_of(row.kind));
+    } else if (segments_) {
+      segments_->follow(row);
+    }
+    if (segments_) segments_->report(options_.lists_segments ? &listed_ : nullptr);
+    if (options_.lists_segments && (row.has_id() || row.kind == Kind::empty_cache)) {
+      listed_.push_back(row);
+    }
+  }
+
+  Slot& open_slot(const TraceEvent& row) {
+    Slot& slot = slots_.at(row.id);
+    if (slot.block.size != 0) {
+      throw InputError("id {} is allocated again before it is freed", trace_.id_name(row.id));
+    }
+    return slot = {.bytes = row.bytes, .stream = row.stream, .is_requested = true};
+  }
+
+  void request(TraceEvent& row) {
+    Slot& slot = open_slot(row);
+    // A snapshot may not say what its limit was, and then only the row says that it failed.
+    const bool fails_as_given = row.kind == Kind::oom && segments_ && !options_.device &&
+                                trace_.settings.limit_bytes == 0 &&
+                                trace_.settings.device_free_bytes == 0;
+    std::optional<Block> block;
+    if (row.bytes != 0 && !fails_as_given) block = allocator_->allocate_on(row.stream, row.bytes);
+    if (segments_) segments_->settle();
+    record(row, slot, block.value_or(Block{}));
+    if (!block && row.bytes != 0) {
+      ++replay_.failures;
+      row.kind = Kind::oom;
+    } else if (row.kind == Kind::oom) {
+      row.kind = Kind::alloc;
+    }
+    note_peaks();
+  }
+
+  void record(TraceEvent& row, Slot& slot, const Block& block) {
+    slot.block = block;
+    if (options_.device && block.size != 0) memory_.touch(allocator_->address_of(block), row.bytes);
+    fill_in(row, block);
+  }
+
+  void release(TraceEvent& row) {
+    Slot& slot = slots_.at(row.id);
+    if (!slot.is_requested) {
+      throw InputError("id {} is freed, but is not allocated", trace_.id_name(row.id));
+    }
+    row.bytes = slot.bytes;
+    row.stream = slot.stream;
+    fill_in(row, slot.block);
+    if (slot.block.size != 0) allocator_->release(slot.block);
+    slot = {};
+  }
+
+  void fill_in(TraceEvent& row, const Block& block) {
+    const TraceEvent stated = row;
+    row.is_placed = block.size != 0;
+    row.region = row.is_placed && segments_ ? segments_->number_of(block.region) : block.region;
+    row.offset = block.offset;
+    row.allocated_bytes = block.size;
+    if (!stated.is_placed && stated.kind != Kind::oom) return;
+    ++replay_.compared;
+    const bool is_same = stated.is_placed == row.is_placed && stated.region == row.region &&
+                         stated.offset == row.offset &&
+                         (stated.allocated_bytes == 0 || stated.allocated_bytes == block.size);
+    if (!is_same) replay_.differences.push_back(row.line);
+  }
+
+  void note_peaks() {
+    replay_.peak_bytes = std::max(replay_.peak_bytes, allocator_->in_use());
+    replay_.reserved_bytes = std::max(replay_.reserved_bytes, allocator_->reserved());
+  }
+
+  Replay& replay_;
+  Trace& trace_;
+  ReplayOptions options_;
+  CountedMemory counted_;
+  CappedMemory memory_;
+  std::unique_ptr<Allocator> allocator_;
+  std::optional<RecordedSegments> segments_;
+  std::vector<Slot> slots_;  // by id
+  std::vector<TraceEvent> listed_;
+  std::uint32_t line_ = 0;
+};
 
 }  // namespace
 
-Replay replay_trace(Trace trace, AllocatorKind kind) {
-  TraceSettings settings = trace.settings;
-  CountedMemory memory(settings.device_free_bytes != 0 ? settings.device_free_bytes : max_bytes);
-  const Bytes limit = settings.limit_bytes != 0 ? settings.limit_bytes : max_bytes;
+std::unique_ptr<Allocator> make_allocator(const TraceSettings& settings, Memory& memory) {
+  if (settings.allocator == AllocatorKind::caching) {
+    CachingOptions options{.conf = settings.alloc_conf, .total_bytes = settings.device_total_bytes};
+    if (options.total_bytes == 0) options.total_bytes = settings.device_free_bytes;
+    if (settings.limit_bytes != 0) options.allowed = settings.limit_bytes;
+    return std::make_unique<CachingAllocator>(memory, max_bytes, options);
+  }
+  const Bytes limit = cap_or_none(settings.limit_bytes);
+  if (settings.allocator == AllocatorKind::plain) {
+    return std::make_unique<PlainAllocator>(memory, limit);
+  }
+  BfcOptions options = settings.bfc;
   // Without a limit there is no "whole limit" to take at once.
-  settings.bfc.allow_growth |= settings.limit_bytes == 0;
-  std::unique_ptr<Allocator> allocator;
-  if (kind == AllocatorKind::bfc) {
-    allocator = std::make_unique<BfcAllocator>(memory, limit, settings.bfc);
-  } else {
-    allocator = std::make_unique<PlainAllocator>(memory, limit);
-  }
+  options.allow_growth |= settings.limit_bytes == 0;
+  return std::make_unique<BfcAllocator>(memory, limit, options);
+}
 
-  Replay replay;
-  std::unordered_map<std::string_view, const TraceEvent*> requests;
-  for (TraceEvent& event : trace.events) {
-    const std::optional<Block> stated = event.block;
-    const bool is_stated = stated || event.kind == TraceEvent::Kind::oom;
-    const auto earlier = requests.find(event.id);
-    if (event.kind == TraceEvent::Kind::free) {
-      if (earlier == requests.end()) {
-        throw InputError("{}:{}: id {} is freed, but is not allocated", trace.path, event.line,
-                         event.id);
-      }
-      event.bytes = earlier->second->bytes;
-      event.block = earlier->second->block;
-      if (event.block) allocator->release(*event.block);
-      requests.erase(earlier);
-    } else {
-      if (earlier != requests.end() && earlier->second->block) {
-        throw InputError("{}:{}: id {} is allocated again before it is freed", trace.path,
-                         event.line, event.id);
-      }
-      event.block = event.bytes == 0 ? std::nullopt : allocator->allocate(event.bytes);
-      const bool failed = !event.block && event.bytes != 0;
-      event.kind = failed ? TraceEvent::Kind::oom : TraceEvent::Kind::alloc;
-      replay.failures += failed ? 1 : 0;
-      requests[event.id] = &event;
-    }
-    replay.compared += is_stated ? 1 : 0;
-    if (is_stated && !same_place(stated, event.block)) replay.differences.push_back(event.line);
-    replay.peak_bytes = std::max(replay.peak_bytes, allocator->in_use());
-    replay.reserved_bytes = std::max(replay.reserved_bytes, allocator->reserved());
-  }
-  replay.trace = std::move(trace);
+Replay replay_trace(Trace trace, const ReplayOptions& options) {
+  Replay replay{.trace = std::move(trace)};
+  Replayer(replay, options).run();
   return replay;
 }
 

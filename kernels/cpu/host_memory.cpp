@@ -120,6 +120,33 @@ void HostMemory::release(Address region, Bytes bytes) noexcept {
   free_ += bytes;
 }
 
+std::optional<Address> HostMemory::reserve_addresses(Bytes bytes) {
+  void* range =
+      ::mmap(nullptr, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (range == MAP_FAILED) return std::nullopt;
+  ::madvise(range, bytes, MADV_HUGEPAGE);
+  return reinterpret_cast<Address>(range);
+}
+
+void HostMemory::release_addresses(Address start, Bytes bytes, Bytes mapped) noexcept {
+  ::munmap(reinterpret_cast<void*>(start), bytes);
+  free_ += mapped;
+}
+
+bool HostMemory::map(Address start, Bytes bytes, Bytes /*page*/) {
+  if (bytes > free_) return false;
+  if (::mprotect(reinterpret_cast<void*>(start), bytes, PROT_READ | PROT_WRITE) != 0) return false;
+  free_ -= bytes;
+  return true;
+}
+
+void HostMemory::unmap(Address start, Bytes bytes) noexcept {
+  // The first call gives the memory back. The second only makes a stray access fault.
+  ::madvise(reinterpret_cast<void*>(start), bytes, MADV_DONTNEED);
+  ::mprotect(reinterpret_cast<void*>(start), bytes, PROT_NONE);
+  free_ += bytes;
+}
+
 void HostMemory::touch(Address start, Bytes bytes) {
   if (bytes == 0) return;
   const Bytes page = page_bytes();

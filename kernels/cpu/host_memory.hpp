@@ -28,6 +28,12 @@ class HostMemory final : public Memory {
   std::optional<Address> reserve(Bytes bytes) override;
   void release(Address region, Bytes bytes) noexcept override;
   void touch(Address start, Bytes bytes) override;
+  Bytes free_bytes() const override { return free_; }
+
+  std::optional<Address> reserve_addresses(Bytes bytes) override;
+  void release_addresses(Address start, Bytes bytes, Bytes mapped) noexcept override;
+  bool map(Address start, Bytes bytes, Bytes page) override;
+  void unmap(Address start, Bytes bytes) noexcept override;
 
  private:
   Bytes free_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "kernels/cuda/card_memory.hpp"
 #include "kernels/cuda/own/timing.hpp"
 #include "kernels/cuda/runtime.hpp"
 

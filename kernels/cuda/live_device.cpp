@@ -5,6 +5,7 @@
 #include <dlfcn.h>
 #include <nvtx3/nvToolsExt.h>
 
+#include "kernels/cuda/card_memory.hpp"
 #include "kernels/cuda/card_stopwatch.hpp"
 #include "kernels/cuda/cards.hpp"
 #include "kernels/cuda/plan.hpp"

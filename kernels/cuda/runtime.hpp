@@ -4,10 +4,13 @@
 
 #include <cuda_runtime_api.h>
 
+#include "core/bytes.hpp"
 #include "kernels/cudnn/backend.hpp"
-#include "kernels/memory.hpp"
 
 namespace oomlab {
+
+// An error that is not sticky would otherwise be reported by the next kernel launch.
+inline void clear_last_cuda_error() { static_cast<void>(cudaGetLastError()); }
 
 // Clears the runtime's last error, then throws LibraryOutOfMemory or DeviceError. `action`
 // completes "CUDA cannot ...".
@@ -27,16 +30,5 @@ void drain_stream(int index, cudaStream_t stream) noexcept;
 
 // Of the current card.
 Bytes free_card_bytes();
-
-class CudaMemory final : public Memory {
- public:
-  explicit CudaMemory(int index) : index_(index) {}
-
-  std::optional<Address> reserve(Bytes bytes) override;
-  void release(Address region, Bytes bytes) noexcept override;
-
- private:
-  int index_;
-};
 
 }  // namespace oomlab

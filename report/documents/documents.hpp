@@ -66,7 +66,11 @@ Json bisect_row(const Case& subject, const DeviceInfo& device, const Bisection& 
 void name_best_layouts(Json& rows);
 Page bisect_page(const Json& document);
 
-Json replay_document(const Replay& replay, AllocatorKind allocator);
+// `device` is null for a replay on no device. The rows are added apart, since there may be millions
+// and a page shows only a few.
+Json replay_document(const Replay& replay, const DeviceInfo* device = nullptr);
+void add_replay_rows(const Trace& trace, Json& document);
+inline constexpr std::size_t most_replay_rows_shown = 40;
 Page replay_page(const Json& document);
 
 Json devices_document(const std::vector<GpuProfile>& models, const std::vector<LocalGpu>& local,

@@ -2,40 +2,67 @@
 
 namespace oomlab {
 
-Json replay_document(const Replay& replay, AllocatorKind allocator) {
-  const Bytes limit = replay.trace.settings.limit_bytes;
+Json replay_document(const Replay& replay, const DeviceInfo* device) {
+  const Trace& trace = replay.trace;
+  const TraceSettings& settings = trace.settings;
+  const auto if_stated = [](bool is_stated, const auto& value) {
+    return is_stated ? Json(value) : Json();
+  };
+  const bool runs = device && device->kind != DeviceKind::planned;
   Json document = new_document("replay");
-  document.update(Json{{"trace", replay.trace.path},
-                       {"allocator", name_of(allocator)},
-                       {"basis", name_of(Basis::planned)},
-                       {"limit_bytes", limit == 0 ? Json() : Json(limit)},
-                       {"peak_bytes", replay.peak_bytes},
-                       {"reserved_bytes", replay.reserved_bytes},
-                       {"failures", replay.failures},
-                       {"compared", replay.compared},
-                       {"differing_lines", replay.differences},
-                       {"rows", Json::array()}});
-  for (const TraceEvent& event : replay.trace.events) {
-    const std::optional<Block>& block = event.block;
-    const std::optional<std::int64_t> number = to_integer(event.id);
-    document["rows"].push_back({{"event", name_of(event.kind)},
-                                {"id", number ? Json(*number) : Json(event.id)},
-                                {"bytes", event.bytes},
-                                {"region", block ? Json(block->region) : Json()},
-                                {"offset", block ? Json(block->offset) : Json()},
-                                {"allocated_bytes", block ? Json(block->size) : Json()}});
-  }
+  document.update(Json{
+      {"trace", trace.path},
+      {"allocator", name_of(settings.allocator)},
+      {"alloc_conf", if_stated(settings.allocator == AllocatorKind::caching,
+                               alloc_conf_text(settings.alloc_conf))},
+      {"device", device ? Json(device->id) : Json()},
+      {"basis", name_of(runs ? Basis::measured : Basis::planned)},
+      {"limit_bytes", if_stated(settings.limit_bytes != 0, settings.limit_bytes)},
+      {"device_free_bytes", if_stated(settings.device_free_bytes != 0, settings.device_free_bytes)},
+      {"events", trace.events.size()},
+      {"peak_bytes", replay.peak_bytes},
+      {"reserved_bytes", replay.reserved_bytes},
+      {"failures", replay.failures},
+      {"compared", replay.compared},
+      {"differing_lines", replay.differences},
+      {"rows", Json::array()}});
   return document;
 }
 
+void add_replay_rows(const Trace& trace, Json& document) {
+  Json& rows = document["rows"];
+  for (const TraceEvent& event : trace.events) {
+    Json id;
+    if (event.has_id()) {
+      const std::string name = trace.id_name(event.id);
+      const std::optional<std::int64_t> number = to_integer(name);
+      id = number ? Json(*number) : Json(name);
+    }
+    rows.push_back(
+        {{"event", name_of(event.kind)},
+         {"id", std::move(id)},
+         {"bytes", event.kind == TraceEvent::Kind::empty_cache ? Json() : Json(event.bytes)},
+         {"region", event.is_placed ? Json(event.region) : Json()},
+         {"offset", event.is_placed ? Json(event.offset) : Json()},
+         {"allocated_bytes", event.allocated_bytes != 0 ? Json(event.allocated_bytes) : Json()},
+         {"stream", event.stream}});
+  }
+}
+
 Page replay_page(const Json& document) {
-  constexpr std::size_t most_shown = 40;
   const Json& rows = document["rows"];
   const Json& differing = document["differing_lines"];
   Fields fields;
-  fields.add("events", format_count(rows.size()));
+  const std::size_t events = document.value("events", rows.size());
+  const auto has = [&](const char* key) {
+    return document.contains(key) && !document[key].is_null() && document[key] != "";
+  };
+  if (has("alloc_conf")) fields.add("options", text_at(document, "alloc_conf"));
+  if (has("device")) fields.add("device", text_at(document, "device"));
+  fields.add("events", format_count(events));
   fields.add("failed", count_at(document, "failures"));
   fields.add("limit", size_at(document, "limit_bytes"));
+  if (has("device_free_bytes")) fields.add("device has", size_at(document, "device_free_bytes"));
   fields.add("peak in use", size_at(document, "peak_bytes"));
   fields.add("peak reserved", size_at(document, "reserved_bytes"));
   if (document["compared"] != 0) {
@@ -46,10 +73,10 @@ Page replay_page(const Json& document) {
             : fmt::format("all but {} of {} rows; the first to differ is line {}", differing.size(),
                           count_at(document, "compared"), differing[0].dump()));
   }
-  Page page{Heading{fmt::format("{} through the {} allocator (planned)", text_at(document, "trace"),
-                                text_at(document, "allocator"))},
+  Page page{Heading{fmt::format("{} through the {} allocator ({})", text_at(document, "trace"),
+                                text_at(document, "allocator"), text_at(document, "basis"))},
             fields};
-  if (rows.size() > most_shown) {
+  if (events > most_replay_rows_shown) {
     page.emplace_back(Paragraph{"--format csv gives each placement."});
     return page;
   }

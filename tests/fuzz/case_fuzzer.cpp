@@ -28,7 +28,7 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
   const std::string_view text(data, size);
   try {
     if (contains(text, "event,")) {
-      trace_csv(replay_trace(parse_trace(text, "trace.csv"), AllocatorKind::bfc).trace);
+      trace_csv(replay_trace(parse_trace(text, "trace.csv")).trace);
     } else {
       try_as_case(text);
     }

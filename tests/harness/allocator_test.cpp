@@ -92,7 +92,7 @@ TEST(Bfc, BlocksNeverOverlapAndAllMemoryComesBack) {
 constexpr std::string_view header = "event,id,bytes,region,offset,allocated_bytes\n";
 
 std::string replayed(const std::string& text) {
-  return trace_csv(replay_trace(parse_trace(text, "t.csv"), AllocatorKind::bfc).trace);
+  return trace_csv(replay_trace(parse_trace(text, "t.csv")).trace);
 }
 
 TEST(Traces, PlacementsAndFailuresAreFilledIn) {
@@ -110,8 +110,7 @@ TEST(Traces, PlacementsAndFailuresAreFilledIn) {
 TEST(Traces, ARecordedPlacementThatDiffersIsReported) {
   const std::string text =
       fmt::format("# limit_bytes=2048\n{}alloc,0,1,0,0,256\nalloc,1,1,0,512,256\n", header);
-  EXPECT_EQ(replay_trace(parse_trace(text, "t.csv"), AllocatorKind::bfc).differences,
-            std::vector<std::size_t>{4});
+  EXPECT_EQ(replay_trace(parse_trace(text, "t.csv")).differences, std::vector<std::size_t>{4});
 }
 
 TEST(Traces, BadRowsAreRefusedWithTheirLine) {

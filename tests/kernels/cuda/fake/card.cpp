@@ -69,7 +69,10 @@ bool Card::require(const void* pointer, Bytes bytes, std::string_view what, Byte
   if (bytes == 0) return true;
   if (region != allocations.begin() && address % alignment == 0) {
     --region;
-    if (address + bytes <= region->first + region->second) return true;
+    Address end = region->first + region->second;
+    // Only the pages of one range may be crossed.
+    while (pages.contains(region->first) && pages.contains(end)) end += allocations.at(end);
+    if (address + bytes <= end) return true;
   }
   breach(fmt::format("{} ({} bytes at {}, aligned to {}) is not within a live allocation", what,
                      bytes, pointer, alignment));

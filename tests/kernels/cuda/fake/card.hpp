@@ -28,6 +28,7 @@ inline constexpr Bytes context_bytes = 256_MiB;
 // All cards share this state. Only the count of handles may be reached from two threads.
 struct Card {
   std::map<Address, Bytes> allocations;
+  std::set<Address> pages;  // the allocations that are mapped into a range of addresses
   std::set<int> contexts;
   int current = 0;
   cudaError_t sticky = cudaSuccess;

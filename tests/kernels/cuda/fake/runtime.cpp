@@ -148,6 +148,8 @@ cudaError_t cudaStreamSynchronize(cudaStream_t /*stream*/) {
   return enter_context();
 }
 
+cudaError_t cudaDeviceSynchronize() { return cudaStreamSynchronize(nullptr); }
+
 cudaError_t cudaEventCreate(cudaEvent_t* event) {
   if (const cudaError_t error = enter_context()) return error;
   *event = make_handle<cudaEvent_t>(FakeEvent{});
