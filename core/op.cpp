@@ -1,5 +1,7 @@
 #include "core/op.hpp"
 
+#include <algorithm>
+
 namespace oomlab {
 namespace {
 
@@ -96,6 +98,12 @@ Shape ConvOp::output() const {
     result[axis + 2] = padded < reach ? 0 : (padded - reach) / stride[axis] + 1;
   }
   return result;
+}
+
+bool TransposeOp::moves_data() const {
+  Shape moved = perm;
+  std::erase_if(moved, [&](std::int64_t axis) { return input[axis] == 1; });
+  return !std::ranges::is_sorted(moved);
 }
 
 Shape PadOp::output() const {

@@ -79,6 +79,7 @@ struct TransposeOp {
   Shape perm;
 
   Shape output() const { return permuted(input, perm); }
+  bool moves_data() const;  // false if only axes of size 1 change places
   auto operator<=>(const TransposeOp&) const = default;
 };
 

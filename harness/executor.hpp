@@ -41,6 +41,9 @@ class Executor {
   bool runs() const { return depth_ >= Depth::run; }
   bool remembers_transients() const { return ledger_.allocator().remembers_transients(); }
 
+  Bytes largest_available() const { return ledger_.allocator().largest_available(); }
+  void empty_cache() { ledger_.empty_cache(); }
+
   // Later tensors and launches belong to this layer.
   void enter(const PlacedLayer& layer) { layer_ = &layer; }
 

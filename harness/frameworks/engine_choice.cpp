@@ -17,7 +17,7 @@ class EngineChoice {
     const PolicyKind kind =
         executor_.depth() == Depth::tensors ? PolicyKind::first : rules_.policy.kind;
     if (kind == PolicyKind::fit || kind == PolicyKind::fastest) {
-      run_one_that_fits(kind == PolicyKind::fastest);
+      if (!launch_as_before()) run_one_that_fits(kind == PolicyKind::fastest);
     } else if (kind == PolicyKind::first) {
       if (!launch_first(listed(EngineScope::first))) launch_or_refuse(listed(EngineScope::offered));
     } else {
@@ -90,19 +90,36 @@ class EngineChoice {
                       describe(op_));
   }
 
+  std::optional<Tensor> try_workspace(Bytes bytes) {
+    const std::optional<Tensor>& given = rules_.given_workspace;
+    if (!given) return executor_.try_allocate("workspace", Role::workspace, bytes);
+    return bytes <= (*given ? (*given)->request.bytes : 0) ? given : std::nullopt;
+  }
+
+  bool launch_if_it_fits(const Engine& engine) {
+    const std::optional<Tensor> workspace = try_workspace(engine.workspace_bytes);
+    return workspace &&
+           attempt(engine, [&] { executor_.launch(op_, engine, with_workspace(*workspace)); });
+  }
+
   bool launch_first_that_fits(const std::vector<Engine>& engines) {
-    return std::ranges::any_of(engines, [&](const Engine& engine) {
-      const auto workspace =
-          executor_.try_allocate("workspace", Role::workspace, engine.workspace_bytes);
-      return workspace &&
-             attempt(engine, [&] { executor_.launch(op_, engine, with_workspace(*workspace)); });
-    });
+    const auto chosen = std::ranges::find_if(
+        engines, [&](const Engine& engine) { return launch_if_it_fits(engine); });
+    if (chosen == engines.end()) return false;
+    if (rules_.plans != nullptr) rules_.plans->insert_or_assign(op_, *chosen);
+    return true;
+  }
+
+  bool launch_as_before() {
+    if (rules_.plans == nullptr) return false;
+    const auto plan = rules_.plans->find(op_);
+    return plan != rules_.plans->end() && launch_if_it_fits(plan->second);
   }
 
   void run_one_that_fits(bool tunes) {
-    // For a verdict any engine will do, unless tuning leaves regions behind.
-    const bool verdict_only =
-        executor_.depth() == Depth::fit && !(tunes && executor_.remembers_transients());
+    // For a verdict any engine will do, unless a workspace leaves regions behind.
+    const bool verdict_only = executor_.depth() == Depth::fit &&
+                              (rules_.given_workspace || !executor_.remembers_transients());
     if (verdict_only && launch_first_that_fits(listed(EngineScope::fallback))) return;
     if (tunes && !verdict_only) {
       if (launch_first_that_fits(tuned())) return;
@@ -112,25 +129,58 @@ class EngineChoice {
     if (!launch_first_that_fits(listed(EngineScope::offered))) launch_or_refuse(by_workspace());
   }
 
-  // The engines that got their memory, fastest first. A plan has no times, and keeps their order.
-  std::vector<Engine> tuned() {
+  using Times = std::vector<std::pair<double, Engine>>;
+
+  void time_into(Times& times, const Engine& engine, const Tensor& workspace) {
+    attempt(engine, [&] {
+      times.emplace_back(
+          executor_.runs() ? executor_.time_aside(op_, engine, with_workspace(workspace)) : 0,
+          engine);
+    });
+  }
+
+  Times time_in_turn() {
     const Bytes guards = 2 * rules_.redzone_bytes;
     const Bytes output_bytes = bindings_.back().second->request.bytes;
     const auto second_output = executor_.try_allocate(
         "tuning_output", Role::workspace, guards == 0 ? 0 : checked_add(output_bytes, guards));
-    std::vector<std::pair<double, Engine>> times;
+    Times times;
     for (const Engine& engine : listed(EngineScope::offered)) {
       const Bytes bytes =
           engine.workspace_bytes == 0 ? 0 : checked_add(engine.workspace_bytes, guards);
       const auto workspace = executor_.try_allocate("tuning_workspace", Role::workspace, bytes);
-      if (!workspace) continue;
-      attempt(engine, [&] {
-        times.emplace_back(
-            executor_.runs() ? executor_.time_aside(op_, engine, with_workspace(*workspace)) : 0,
-            engine);
-      });
+      if (workspace) time_into(times, engine, *workspace);
     }
-    std::ranges::stable_sort(times, {}, &std::pair<double, Engine>::first);
+    return times;
+  }
+
+  Times time_in_one_buffer() {
+    constexpr std::size_t most_timed = 10;
+    const std::vector<Engine> engines = listed(EngineScope::offered);
+    const Bytes available = executor_.largest_available();
+    Bytes bytes = 0;
+    for (const Engine& engine : engines) {
+      if (engine.workspace_bytes <= available) bytes = std::max(bytes, engine.workspace_bytes);
+    }
+    std::optional<Tensor> buffer;
+    while (!(buffer = executor_.try_allocate("tuning_workspace", Role::workspace, bytes))) {
+      bytes /= 2;
+    }
+    Times times;
+    for (const Engine& engine : engines) {
+      if (engine.workspace_bytes <= bytes && times.size() < most_timed) {
+        time_into(times, engine, *buffer);
+      }
+    }
+    buffer.reset();
+    executor_.empty_cache();
+    return times;
+  }
+
+  // The engines that got their memory, fastest first. A plan has no times, and keeps their order.
+  std::vector<Engine> tuned() {
+    Times times = rules_.tuning == Tuning::in_turn ? time_in_turn() : time_in_one_buffer();
+    std::ranges::stable_sort(times, {}, &Times::value_type::first);
     std::vector<Engine> engines;
     engines.reserve(times.size());
     for (auto& [time, engine] : times) engines.push_back(std::move(engine));

@@ -1,8 +1,18 @@
 #pragma once
 
+#include <map>
+
 #include "harness/executor.hpp"
 
 namespace oomlab {
+
+// How the policy `fastest` gets memory for the engines that it times.
+enum class Tuning {
+  in_turn,     // TensorFlow: each workspace is taken and given back
+  one_buffer,  // PyTorch: the largest that can be had serves all, and then the cache is emptied
+};
+
+using PlanCache = std::map<Op, Engine>;
 
 struct EngineRules {
   EnginePolicy policy;
@@ -11,6 +21,10 @@ struct EngineRules {
   Bytes redzone_bytes = 0;
   bool deterministic = false;
   bool allow_tf32 = true;
+  Tuning tuning = Tuning::in_turn;
+  PlanCache* plans = nullptr;  // the engine that last ran an op is tried first
+  // If set, engines work in this buffer, which may be null, and nothing is allocated for them.
+  std::optional<Tensor> given_workspace;
 
   bool allows(const Op& op, const Engine& engine) const;
 };

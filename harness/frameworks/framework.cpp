@@ -1,5 +1,6 @@
 #include "harness/frameworks/framework.hpp"
 
+#include <algorithm>
 #include <cmath>
 
 namespace oomlab {
@@ -28,7 +29,22 @@ Bindings norm_bindings(const LayerState& state, const Tensor& x, const Tensor& y
   return bindings;
 }
 
+// The rows and columns that uneven padding adds at the end, by logical axis.
+Shape uneven_part(const ConvOp& op) {
+  Shape extra(op.input.size());
+  for (std::size_t axis = 0; axis < op.kernel.size(); ++axis) {
+    extra[axis + 2] = op.pad_after[axis] - op.pad_before[axis];
+  }
+  return extra;
+}
+
 }  // namespace
+
+ConvOp with_even_padding(ConvOp op) {
+  std::ranges::transform(op.input, uneven_part(op), op.input.begin(), std::plus{});
+  op.pad_after = op.pad_before;
+  return op;
+}
 
 Framework::Framework(const Case& subject, const Target& target, Executor& executor)
     : subject_(subject),
@@ -89,26 +105,47 @@ void Framework::initialise(LayerState& state) {
   }
 }
 
+Tensor Framework::run_conv(const ConvOp& op, const LayerState& state, const Tensor& dy) {
+  const Operand output = operands_of(op).back();
+  Tensor result = executor_.allocate(name_of(output.slot),
+                                     op.pass == Pass::forward ? Role::activation : Role::gradient,
+                                     output.slot == Slot::dw ? filter_shape(op) : output.shape,
+                                     op.dtype);
+  run_layer_op(
+      op,
+      {{Slot::x, state.x}, {Slot::w, state.parameters[0]}, {Slot::dy, dy}, {output.slot, result}});
+  return result;
+}
+
 Tensor Framework::conv_forward(LayerState& state) {
-  const ConvOp op = conv_pass(state, Pass::forward);
-  Tensor y =
-      executor_.allocate("y", Role::activation, stored_shape(op.output(), op.layout), op.dtype);
-  run_layer_op(op, {{Slot::x, state.x}, {Slot::w, state.parameters[0]}, {Slot::y, y}});
-  return y;
+  return run_conv(conv_pass(state, Pass::forward), state, nullptr);
 }
 
 Tensor Framework::conv_backward_data(LayerState& state, const Tensor& dy) {
-  const ConvOp op = conv_pass(state, Pass::backward_data);
-  Tensor dx = executor_.allocate("dx", Role::gradient, stored_shape(op.input, op.layout), op.dtype);
-  run_layer_op(op, {{Slot::dy, dy}, {Slot::w, state.parameters[0]}, {Slot::dx, dx}});
-  return dx;
+  return run_conv(conv_pass(state, Pass::backward_data), state, dy);
 }
 
 Tensor Framework::conv_backward_filter(LayerState& state, const Tensor& dy) {
-  const ConvOp op = conv_pass(state, Pass::backward_filter);
-  Tensor dw = executor_.allocate("dw", Role::gradient, filter_shape(op), op.dtype);
-  run_layer_op(op, {{Slot::x, state.x}, {Slot::dy, dy}, {Slot::dw, dw}});
-  return dw;
+  return run_conv(conv_pass(state, Pass::backward_filter), state, dy);
+}
+
+Tensor Framework::padded_input(const ConvOp& op, const Tensor& x, Role role) {
+  if (op.pad_before == op.pad_after) return x;
+  const PadOp pad{op.dtype, stored_shape(op.input, op.layout), Shape(op.input.size()),
+                  stored_shape(uneven_part(op), op.layout)};
+  Tensor padded = executor_.allocate("x_padded", role, pad.output(), op.dtype);
+  run_helper(pad, {{Slot::x, x}, {Slot::y, padded}});
+  return padded;
+}
+
+Tensor Framework::cropped(const ConvOp& op, Layout layout, const Tensor& dx,
+                          std::string_view name) {
+  Shape crop = stored_shape(uneven_part(op), layout);
+  std::ranges::transform(crop, crop.begin(), std::negate{});
+  const PadOp pad{op.dtype, dx->request.shape, Shape(crop.size()), crop};
+  Tensor result = executor_.allocate(name, Role::temporary, pad.output(), op.dtype);
+  run_helper(pad, {{Slot::x, dx}, {Slot::y, result}});
+  return result;
 }
 
 void Framework::allocate_statistics(LayerState& state, const BatchNormOp& op) {

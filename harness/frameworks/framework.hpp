@@ -65,7 +65,12 @@ class Framework {
   // A copy or other helper op, with the device's first engine.
   void run_helper(const Op& op, Bindings bindings);
   // The layer's own op, with the case's engine policy.
-  void run_layer_op(const Op& op, Bindings bindings);
+  virtual void run_layer_op(const Op& op, Bindings bindings);
+  // Allocates the result of the op's pass, and computes it.
+  Tensor run_conv(const ConvOp& op, const LayerState& state, const Tensor& dy);
+  // cuDNN pads evenly. These add the rest to x, and take it off dx again.
+  Tensor padded_input(const ConvOp& op, const Tensor& x, Role role = Role::temporary);
+  Tensor cropped(const ConvOp& op, Layout layout, const Tensor& dx, std::string_view name);
   Tensor create(std::string_view name, const ParameterSpec& spec, Role role, float low, float high);
 
   // These take tensors that are in the op's layout, and allocate the vectors and the reserve.
@@ -77,6 +82,7 @@ class Framework {
 
   const Case& subject() const { return subject_; }
   const Target& target() const { return target_; }
+  bool on_gpu() const { return target_.platform == Platform::gpu; }
   Executor& executor() const { return executor_; }
   EngineRules& conv_rules() { return conv_rules_; }
 
@@ -87,6 +93,9 @@ class Framework {
   EngineRules rules_;
   EngineRules conv_rules_;
 };
+
+// The op on an input that holds the uneven part of its padding.
+ConvOp with_even_padding(ConvOp op);
 
 inline ConvOp conv_pass(const LayerState& state, Pass pass) {
   ConvOp op = std::get<ConvOp>(state.layer->op);

@@ -1,5 +1,6 @@
 #include "harness/frameworks/step.hpp"
 
+#include "harness/frameworks/pytorch.hpp"
 #include "harness/frameworks/tensorflow.hpp"
 
 namespace oomlab {
@@ -9,6 +10,9 @@ std::unique_ptr<Framework> make_framework(const Case& subject, const Target& tar
                                           Executor& executor) {
   if (subject.framework == FrameworkKind::none) {
     return std::make_unique<Framework>(subject, target, executor);
+  }
+  if (subject.framework == FrameworkKind::pytorch) {
+    return std::make_unique<PyTorch>(subject, target, executor);
   }
   return std::make_unique<TensorFlow>(subject, target, executor);
 }

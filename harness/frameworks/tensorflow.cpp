@@ -92,10 +92,7 @@ Tensor TensorFlow::batch_norm_backward(LayerState& state, const Tensor& dy) {
 
 Tensor TensorFlow::transpose(std::string_view name, Role role, const TransposeOp& op,
                              const Tensor& x) {
-  Shape moved = op.perm;
-  std::erase_if(moved, [&](std::int64_t axis) { return op.input[axis] == 1; });
-  if (std::ranges::is_sorted(moved)) return x;
-  return Framework::transpose(name, role, op, x);
+  return op.moves_data() ? Framework::transpose(name, role, op, x) : x;
 }
 
 }  // namespace oomlab

@@ -18,21 +18,10 @@ Shape filter_permutation(std::size_t axes, Layout layout) {
   return stored_shape(with_leading(channels + 1, channels, kernel), layout);
 }
 
-// The rows and columns that uneven padding adds at the end, by logical axis.
-Shape uneven_part(const ConvOp& op) {
-  Shape extra(op.input.size());
-  for (std::size_t axis = 0; axis < op.kernel.size(); ++axis) {
-    extra[axis + 2] = op.pad_after[axis] - op.pad_before[axis];
-  }
-  return extra;
-}
-
-// What cuDNN is given: even padding, on an input that holds the uneven part.
-ConvOp as_computed(ConvOp op, Layout layout) {
-  std::ranges::transform(op.input, uneven_part(op), op.input.begin(), std::plus{});
-  op.pad_after = op.pad_before;
-  op.layout = layout;
-  return op;
+ConvOp as_computed(const ConvOp& op, Layout layout) {
+  ConvOp computed = with_even_padding(op);
+  computed.layout = layout;
+  return computed;
 }
 
 // Dilation r as a plain convolution of r x r interleaved images, each padded up to a multiple of r.
@@ -117,16 +106,6 @@ Tensor TensorFlow::converted_filter(const ConvOp& computed, const Tensor& w) {
   return converted;
 }
 
-Tensor TensorFlow::padded_input(const ConvOp& op, const Tensor& x) {
-  const Shape extra = uneven_part(op);
-  if (all_are(extra, 0)) return x;
-  const PadOp pad{op.dtype, stored_shape(op.input, op.layout), Shape(extra.size()),
-                  stored_shape(extra, op.layout)};
-  Tensor padded = executor().allocate("x_padded", Role::temporary, pad.output(), op.dtype);
-  run_helper(pad, {{Slot::x, x}, {Slot::y, padded}});
-  return padded;
-}
-
 // With one channel both layouts are the same bytes.
 Tensor TensorFlow::conv_operand(std::string_view name, const Tensor& tensor, const Activation& as,
                                 Layout layout) {
@@ -171,12 +150,7 @@ Tensor TensorFlow::backward_data_kernel(const ConvOp& op, const Tensor& dy, cons
   Tensor result = temporary("dx", computed.input, computed.layout, op.dtype);
   run_layer_op(computed, {{Slot::dy, gradient}, {Slot::w, filter}, {Slot::dx, result}});
   if (computed.input != op.input) {
-    Shape crop = stored_shape(uneven_part(op), computed.layout);
-    std::ranges::transform(crop, crop.begin(), std::negate{});
-    const Tensor cropped = temporary("dx_cropped", op.input, computed.layout, op.dtype);
-    run_helper(PadOp{op.dtype, result->request.shape, Shape(crop.size()), crop},
-               {{Slot::x, result}, {Slot::y, cropped}});
-    result = cropped;
+    result = cropped(op, computed.layout, result, "dx_cropped_" + name_of(computed.layout));
   }
   if (computed.layout == op.layout) return result;
   convert(result, {op.input, computed.layout}, dx);

@@ -1,0 +1,88 @@
+#include "harness/frameworks/pytorch.hpp"
+
+#include <algorithm>
+
+namespace oomlab {
+namespace {
+
+Bytes cublas_workspace_bytes(int compute_capability) {
+  return compute_capability >= 90 ? 32_MiB : 8_MiB + 128_KiB;
+}
+
+// PyTorch has a kernel of its own for these, which needs no workspace.
+bool bypasses_cudnn(const ConvOp& op) {
+  return op.groups > 1 && op.groups == op.input[1] && op.layout == Layout::nchw &&
+         op.dtype != DType::f16;
+}
+
+}  // namespace
+
+PyTorch::PyTorch(const Case& subject, const Target& target, Executor& executor)
+    : Framework(subject, target, executor) {
+  if (subject.engine) return;
+  EngineRules& rules = conv_rules();
+  rules.policy = {EnginePolicy::Kind::fit};
+  rules.plans = &plans_;
+  if (subject.cudnn_benchmark && on_gpu()) {
+    rules.policy = {EnginePolicy::Kind::fastest};
+    rules.tuning = Tuning::one_buffer;
+  }
+}
+
+const Tensor& PyTorch::cublas_workspace(Pass pass) {
+  Tensor& workspace = cublas_workspaces_[pass == Pass::forward ? 0 : 1];
+  if (!workspace && executor().depth() > Depth::tensors) {
+    workspace = executor().allocate_bytes(
+        "cublas_workspace", Role::workspace,
+        cublas_workspace_bytes(target().device.compute_capability));
+  }
+  return workspace;
+}
+
+void PyTorch::run_layer_op(const Op& op, Bindings bindings) {
+  const auto* conv = std::get_if<ConvOp>(&op);
+  const auto* dense = std::get_if<DenseOp>(&op);
+  const bool has_own_way = dense != nullptr || (conv != nullptr && bypasses_cudnn(*conv));
+  if (!on_gpu() || subject().engine || !has_own_way) {
+    return Framework::run_layer_op(op, std::move(bindings));
+  }
+  executor().mark_layer_op(op);
+  EngineRules rules = rules_of(subject());
+  rules.policy = {EnginePolicy::Kind::fit};
+  rules.given_workspace = dense != nullptr ? cublas_workspace(dense->pass) : Tensor();
+  rules.allow_tf32 = rules.allow_tf32 && dense == nullptr;
+  run_op(executor(), rules, op, std::move(bindings));
+}
+
+// The padded copy takes the place of x, also for the backward pass.
+ConvOp PyTorch::evenly_padded(LayerState& state, Pass pass) {
+  const ConvOp op = conv_pass(state, pass);
+  ConvOp even = with_even_padding(op);
+  if (pass != Pass::backward_data && even.input != op.input &&
+      state.x->request.shape != stored_shape(even.input, op.layout)) {
+    state.x = padded_input(op, state.x, Role::activation);
+  }
+  return even;
+}
+
+Tensor PyTorch::conv_forward(LayerState& state) {
+  return run_conv(evenly_padded(state, Pass::forward), state, nullptr);
+}
+
+Tensor PyTorch::conv_backward_data(LayerState& state, const Tensor& dy) {
+  const ConvOp op = conv_pass(state, Pass::backward_data);
+  Tensor dx = run_conv(evenly_padded(state, Pass::backward_data), state, dy);
+  return op.pad_before == op.pad_after ? dx : cropped(op, op.layout, dx, "dx_cropped");
+}
+
+Tensor PyTorch::conv_backward_filter(LayerState& state, const Tensor& dy) {
+  return run_conv(evenly_padded(state, Pass::backward_filter), state, dy);
+}
+
+// A permutation is a view, and making it contiguous copies only if data has to move.
+Tensor PyTorch::transpose(std::string_view name, Role role, const TransposeOp& op,
+                          const Tensor& x) {
+  return op.moves_data() ? Framework::transpose(name, role, op, x) : x;
+}
+
+}  // namespace oomlab

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <array>
+
+#include "harness/frameworks/framework.hpp"
+
+namespace oomlab {
+
+// PyTorch's habits. The libraries take its tensors as they are, and every workspace comes from its
+// allocator.
+class PyTorch final : public Framework {
+ public:
+  PyTorch(const Case& subject, const Target& target, Executor& executor);
+
+  Tensor conv_forward(LayerState& state) override;
+  Tensor conv_backward_data(LayerState& state, const Tensor& dy) override;
+  Tensor conv_backward_filter(LayerState& state, const Tensor& dy) override;
+  Tensor transpose(std::string_view name, Role role, const TransposeOp& op,
+                   const Tensor& x) override;
+
+ private:
+  void run_layer_op(const Op& op, Bindings bindings) override;
+  const Tensor& cublas_workspace(Pass pass);
+  ConvOp evenly_padded(LayerState& state, Pass pass);
+
+  PlanCache plans_;
+  std::array<Tensor, 2> cublas_workspaces_;  // the backward pass has its own thread and handle
+};
+
+}  // namespace oomlab
