@@ -43,15 +43,13 @@ Work::Work(const CaseFlags& flags, LoggedMemory logged_memory, const std::string
   for (const Case& subject : input.suite.cases)
     add_points(subject, axes, logged_memory, input.logged_card);
   std::vector<std::string> order;
-  for (const Point& point : points_) {
-    if (std::ranges::count(order, point.device) == 0) order.push_back(point.device);
-  }
+  for (const Point& point : points_) add_once(order, point.device);
   std::ranges::stable_sort(
       points_, {}, [&](const Point& point) { return std::ranges::find(order, point.device); });
 }
 
 void Work::add_note(const std::string& note) {
-  if (!note.empty() && std::ranges::count(context.notes, note) == 0) context.notes.push_back(note);
+  if (!note.empty()) add_once(context.notes, note);
 }
 
 void Work::add_points(Case subject, const Axes& axes, LoggedMemory logged_memory,
@@ -77,8 +75,7 @@ void Work::add_points(Case subject, const Axes& axes, LoggedMemory logged_memory
       sizing.platform = logged_platform;
       const DeviceChoice choice = choose_device(sizing, logged_card);
       device = choice.device;
-      if (!choice.why.empty() && std::ranges::count(said_, choice.why) == 0)
-        print_note(said_.emplace_back(choice.why));
+      if (!choice.why.empty() && add_once(said_, choice.why)) print_note(choice.why);
     }
     for (const Case& point : expanded) points_.push_back({device, point});
   }

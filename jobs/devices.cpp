@@ -1,5 +1,7 @@
 #include "jobs/devices.hpp"
 
+#include "core/lists.hpp"
+
 #include <algorithm>
 #include <filesystem>
 
@@ -56,9 +58,6 @@ bool is_planned(std::string_view device) { return device != "cpu" && !cuda_index
 
 std::vector<std::string> parse_device_list(std::string_view list) {
   std::vector<std::string> devices;
-  const auto add = [&](const std::string& device) {
-    if (std::ranges::find(devices, device) == devices.end()) devices.push_back(device);
-  };
   std::vector<std::string> names{"auto", "cpu", "cuda:0", "all"};
   for (const GpuProfile& model : gpu_catalogue()) names.push_back(model.id);
   for (const std::string& typed : split(list, ',')) {
@@ -66,12 +65,12 @@ std::vector<std::string> parse_device_list(std::string_view list) {
         typed.ends_with(".toml") || contains(typed, "/") || std::filesystem::is_regular_file(typed);
     const std::string name = lower(typed);
     if (name == "all") {
-      for (const GpuProfile& model : gpu_catalogue()) add(model.id);
+      for (const GpuProfile& model : gpu_catalogue()) add_once(devices, model.id);
     } else if (cuda_index(name) || std::ranges::find(names, name) != names.end()) {
-      add(name);
+      add_once(devices, name);
     } else if (is_file) {
       find_gpu(typed);
-      add(typed);
+      add_once(devices, typed);
     } else {
       throw InputError(
           "{} `oomlab devices` lists the models; for another card, take one of its architecture "

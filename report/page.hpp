@@ -6,6 +6,8 @@
 #include <variant>
 #include <vector>
 
+#include "core/lists.hpp"
+
 // What a result looks like to a person, apart from the medium.
 
 namespace oomlab {
@@ -32,9 +34,7 @@ struct List {
   std::vector<std::string> items;
   bool is_numbered = false;
 
-  void add_once(const std::string& item) {
-    if (std::ranges::find(items, item) == items.end()) items.push_back(item);
-  }
+  void add_once(const std::string& item) { oomlab::add_once(items, item); }
 };
 
 // A column with no text in any row is left out.
