@@ -9,10 +9,17 @@ Bytes cublas_workspace_bytes(int compute_capability) {
   return compute_capability >= 90 ? 32_MiB : 8_MiB + 128_KiB;
 }
 
-// PyTorch has a kernel of its own for these, which needs no workspace.
+// PyTorch's own depthwise kernel needs no workspace. In NCHW, cuDNN gets only the f16 shapes on
+// which it is known to be faster.
 bool bypasses_cudnn(const ConvOp& op) {
-  return op.groups > 1 && op.groups == op.input[1] && op.layout == Layout::nchw &&
-         op.dtype != DType::f16;
+  const std::int64_t channels = op.input[1];
+  if (op.groups == 1 || op.groups != channels || op.layout != Layout::nchw) return false;
+  const std::int64_t width = op.input.back();
+  const std::int64_t filter = op.kernel.back();
+  const bool is_usual = op.dtype == DType::f16 && channels >= 32 && width >= 7 && filter <= 5 &&
+                        filter % 2 == 1 && op.dilation == Shape{1, 1};
+  const bool is_wide = channels >= 512 || (channels >= 256 && width >= 28);
+  return !is_usual || op.stride.back() > (is_wide ? 2 : 1);
 }
 
 }  // namespace
