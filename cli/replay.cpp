@@ -1,8 +1,11 @@
 #include "cli/case_flags.hpp"
 #include "cli/output.hpp"
+#include "cli/snapshot_input.hpp"
+#include "harness/snapshot/snapshot_trace.hpp"
 #include "io/files.hpp"
 #include "jobs/devices.hpp"
 #include "report/documents/documents.hpp"
+#include "report/documents/snapshot.hpp"
 
 namespace oomlab {
 namespace {
@@ -12,9 +15,22 @@ struct ReplayFlags : DeviceFlags {
   std::optional<AllocatorKind> allocator;
   std::optional<AllocConf> alloc_conf;
   std::optional<Bytes> limit;
+  std::optional<int> snapshot_gpu;
   bool lists_segments = false;
   Output output;
 };
+
+// For a snapshot, `recorded` becomes what it says by itself.
+Trace read_trace(const ReplayFlags& flags, Json& recorded) {
+  const std::optional<Snapshot> snapshot = read_if_snapshot(flags.path);
+  if (!snapshot) return parse_trace(read_file(flags.path, max_trace_bytes), flags.path);
+  const int gpu = flags.snapshot_gpu.value_or(busiest_device(*snapshot));
+  recorded = snapshot_json(analyse_snapshot(*snapshot), gpu);
+  Trace trace = trace_of(*snapshot, gpu);
+  // A snapshot's limit is only inferred.
+  if (flags.limit) trace.settings.device_free_bytes = 0;
+  return trace;
+}
 
 void override_settings(const ReplayFlags& flags, Trace& trace) {
   TraceSettings& settings = trace.settings;
@@ -42,7 +58,7 @@ void note_idle_options(const TraceSettings& settings) {
   }
 }
 
-ExitStatus print_replay(const ReplayFlags& flags, Trace trace) {
+ExitStatus print_replay(const ReplayFlags& flags, Trace trace, const Json& recorded) {
   if (flags.devices.size() > 1) throw InputError("a replay takes one device");
   const auto [replay, device] =
       replay_on(flags.devices.front(), std::move(trace), flags.lists_segments, flags.worker);
@@ -53,6 +69,7 @@ ExitStatus print_replay(const ReplayFlags& flags, Trace trace) {
     return exit_done;
   }
   Json document = replay_document(replay, device ? &*device : nullptr);
+  if (!recorded.is_null()) document["snapshot"] = recorded;
   const bool is_page = format == Format::table || format == Format::markdown;
   if (!is_page || replay.trace.events.size() <= most_replay_rows_shown) {
     add_replay_rows(replay.trace, document);
@@ -65,7 +82,8 @@ ExitStatus print_replay(const ReplayFlags& flags, Trace trace) {
 
 Action define_replay(CLI::App& command) {
   const auto flags = std::make_shared<ReplayFlags>();
-  command.add_option("TRACE", flags->path, "A CSV trace, or - for standard input")
+  command
+      .add_option("TRACE", flags->path, "A CSV trace or PyTorch snapshot, or - for standard input")
       ->required()
       ->type_name("");
   add_parsed(command, "--allocator", "NAME", flags->allocator, parse_name<AllocatorKind>,
@@ -73,18 +91,22 @@ Action define_replay(CLI::App& command) {
   add_parsed(command, "--alloc-conf", "TEXT", flags->alloc_conf, parse_alloc_conf,
              "As in PYTORCH_ALLOC_CONF");
   add_parsed(command, "--limit", "SIZE", flags->limit, parse_size, "In place of the trace's limit");
+  command.add_option("--snapshot-gpu", flags->snapshot_gpu, "Which of a snapshot's GPUs to replay")
+      ->type_name("N");
   command.add_flag("--segments", flags->lists_segments,
                    "List the segments that are taken and released");
   flags->add_to(command);
   flags->output.add_flags(command);
   command.footer(R"(Examples:
   oomlab replay examples/fragmentation.csv --allocator bfc
+  oomlab replay examples/leak.pickle
   oomlab replay trace.csv --limit 4GiB --format csv
   oomlab replay trace.csv --alloc-conf expandable_segments:True --device t4)");
   return [flags](const std::string& /*command_line*/) {
-    Trace trace = parse_trace(read_file(flags->path, max_trace_bytes), flags->path);
+    Json recorded;
+    Trace trace = read_trace(*flags, recorded);
     override_settings(*flags, trace);
-    return print_replay(*flags, std::move(trace));
+    return print_replay(*flags, std::move(trace), recorded);
   };
 }
 

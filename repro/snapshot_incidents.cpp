@@ -1,5 +1,6 @@
 #include "repro/snapshot_incidents.hpp"
 
+#include "harness/memory/caching.hpp"
 #include "repro/advice/advice.hpp"
 
 namespace oomlab {
@@ -24,7 +25,7 @@ Incident incident_from(const SnapshotOom& oom, const DeviceAnalysis& device,
   if (is_capped(oom.requested, oom.device_free)) {
     incident.limit = exact(device.peak_reserved);
     incident.limit->high =
-        std::max(device.peak_reserved, oom.reserved + segment_needed_for(oom.requested));
+        std::max(device.peak_reserved, oom.reserved + caching_segment_size(oom.requested));
   }
   return incident;
 }

@@ -13,7 +13,7 @@ class Analyst {
   Analyst(const Snapshot& snapshot, int number)
       : snapshot_(snapshot),
         device_(snapshot.devices.at(number)),
-        history_(rebuild_history(device_, snapshot.settings)),
+        history_(rebuild_history(device_, snapshot.alloc_conf)),
         result_{number, device_.entries.size(), history_.contradictions} {}
 
   DeviceAnalysis analyse() && {
@@ -127,7 +127,9 @@ class Analyst {
 }  // namespace
 
 SnapshotAnalysis analyse_snapshot(const Snapshot& snapshot) {
-  SnapshotAnalysis analysis{snapshot.path, snapshot.settings.alloc_conf, snapshot.sites};
+  SnapshotAnalysis analysis{snapshot.path,  alloc_conf_text(snapshot.alloc_conf),
+                            snapshot.sites, {},
+                            snapshot.notes, snapshot.has_private_pools};
   std::vector<std::string>& notes = analysis.notes;
   bool has_trace = false;
   for (const auto& [number, device] : snapshot.devices) {

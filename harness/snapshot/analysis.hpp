@@ -42,6 +42,7 @@ struct SnapshotAnalysis {
   std::vector<Site> sites;
   std::vector<DeviceAnalysis> devices;
   std::vector<std::string> notes;
+  bool has_private_pools = false;
 };
 
 SnapshotAnalysis analyse_snapshot(const Snapshot& snapshot);

@@ -1,15 +1,16 @@
 #include "harness/snapshot/history.hpp"
 
 #include <algorithm>
-#include <bit>
+
+#include "harness/memory/caching.hpp"
 
 namespace oomlab {
 namespace {
 
 class Historian {
  public:
-  Historian(const DeviceSnapshot& device, const SnapshotSettings& settings)
-      : device_(device), settings_(settings), subjects_(device.entries.size()) {}
+  Historian(const DeviceSnapshot& device, const AllocConf& conf)
+      : device_(device), conf_(conf), subjects_(device.entries.size()) {}
 
   History rebuild() && {
     for (const SnapshotSegment& segment : device_.segments) restore(segment);
@@ -99,18 +100,11 @@ class Historian {
     return index;
   }
 
-  Bytes rounded_request(Bytes request) const {
-    const int size_class = std::clamp(static_cast<int>(std::bit_width(request)) - 21, 0, 15);
-    const Bytes divisions = settings_.divisions[size_class];
-    const bool is_divided = divisions > 1 && request > 512 * divisions;
-    return round_up(request, is_divided ? std::bit_floor(request) / divisions : 512);
-  }
-
   // A trace states requests only. The block is larger by rounding, and by the rest of its hole if
   // that was not worth splitting off.
   Bytes block_size(const RecordedBlock& allocation) const {
     const LiveBlock& block = allocation.block;
-    const Bytes rounded = rounded_request(block.requested);
+    const Bytes rounded = caching_block_size(block.requested, conf_);
     if (!allocation.segment) return rounded;
     const SnapshotSegment& segment = history_.segments[*allocation.segment];
     if (segment.is_small || segment.is_expandable) return rounded;
@@ -118,7 +112,8 @@ class Historian {
     if (const auto next = live_.upper_bound(block.address); next != live_.end())
       end = std::min(end, next->first);
     const Bytes hole = end - block.address;
-    return hole <= rounded + 1_MiB || rounded >= settings_.max_split_bytes ? hole : rounded;
+    return hole <= rounded + 1_MiB || rounded >= conf_.max_split_size.value_or(max_bytes) ? hole
+                                                                                          : rounded;
   }
 
   void record(Action action, std::uint32_t entry, std::uint32_t subject) {
@@ -170,7 +165,7 @@ class Historian {
   }
 
   const DeviceSnapshot& device_;
-  const SnapshotSettings& settings_;
+  const AllocConf& conf_;
   History history_;
   std::vector<std::uint32_t> subjects_;  // by entry
   std::map<Bytes, Run> runs_;
@@ -192,17 +187,13 @@ std::vector<const RecordedBlock*> History::live_after(std::size_t count) const {
   return live;
 }
 
-History rebuild_history(const DeviceSnapshot& device, const SnapshotSettings& settings) {
-  return Historian(device, settings).rebuild();
-}
-
-Bytes segment_needed_for(Bytes request) {
-  return request > 1_MiB && request < 10_MiB ? 20_MiB : round_up(request, 2_MiB);
+History rebuild_history(const DeviceSnapshot& device, const AllocConf& conf) {
+  return Historian(device, conf).rebuild();
 }
 
 bool is_capped(Bytes request, Bytes device_free) {
   // The driver cannot hand out the last of what it calls free.
-  return device_free >= segment_needed_for(request) + 256_MiB;
+  return device_free >= caching_segment_size(request) + 256_MiB;
 }
 
 }  // namespace oomlab

@@ -41,10 +41,7 @@ struct History {
   std::vector<const RecordedBlock*> live_after(std::size_t count) const;
 };
 
-History rebuild_history(const DeviceSnapshot& device, const SnapshotSettings& settings);
-
-// What the allocator asks of the device when no cached block holds a request.
-Bytes segment_needed_for(Bytes request);
+History rebuild_history(const DeviceSnapshot& device, const AllocConf& conf);
 
 // Whether so much of the device was free that only a memory fraction explains a failure.
 bool is_capped(Bytes request, Bytes device_free);

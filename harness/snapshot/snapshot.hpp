@@ -1,12 +1,11 @@
 #pragma once
 
-#include <array>
 #include <map>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "core/bytes.hpp"
+#include "harness/memory/alloc_conf.hpp"
 
 // What torch.cuda.memory._dump_snapshot wrote, and nothing derived.
 
@@ -64,16 +63,10 @@ struct DeviceSnapshot {
   std::vector<SnapshotEntry> entries;
 };
 
-struct SnapshotSettings {
-  std::string alloc_conf;  // all of them, as PYTORCH_ALLOC_CONF takes them
-  Bytes max_split_bytes = max_bytes;
-  std::array<Bytes, 16> divisions{};  // for requests from 1 MiB, from 2 MiB, and so on
-  bool collects_garbage = false;
-};
-
 struct Snapshot {
   std::string path;
-  SnapshotSettings settings;
+  AllocConf alloc_conf;
+  std::vector<std::string> notes;  // on how it was read
   bool has_private_pools = false;
   std::vector<Site> sites{1};
   std::vector<CallStack> stacks{1};

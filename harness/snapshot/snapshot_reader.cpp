@@ -1,8 +1,6 @@
 #include <algorithm>
+#include <bit>
 
-#include <fmt/ranges.h>
-
-#include "core/text.hpp"
 #include "harness/snapshot/stack_reader.hpp"
 
 namespace oomlab {
@@ -114,45 +112,35 @@ class SnapshotReader {
     });
   }
 
-  // A dict from MiB, as text, to the divisions of requests from that size up.
-  std::string read_divisions(Value classes) {
-    std::vector<std::string> parts;
-    bool is_used = false;
-    for (int power = 0; power < 16; ++power) {
-      const std::string size = std::to_string(1 << power);
-      const std::int64_t divisions = records_.integer(records_.find(classes, size)).value_or(0);
-      is_used |= divisions > 1;
-      snapshot_.settings.divisions[power] = std::clamp<std::int64_t>(divisions, 1, 1 << 20);
-      parts.push_back(fmt::format("{}:{}", size, std::max<std::int64_t>(divisions, 1)));
-    }
-    return is_used ? fmt::format("[{}]", fmt::join(parts, ",")) : "";
-  }
-
-  // The text is only the last that the program set, so the values beside it complete it.
+  // The text is only the last that the program set, so the values beside it come first.
   void read_settings(Value settings) {
-    std::string& conf = snapshot_.settings.alloc_conf;
+    AllocConf& conf = snapshot_.alloc_conf;
     for (const char* key : {"PYTORCH_ALLOC_CONF", "PYTORCH_CUDA_ALLOC_CONF"}) {
-      if (conf.empty()) conf = trim(records_.text(records_.find(settings, key)).substr(0, 4_KiB));
+      const std::string_view text = records_.text(records_.find(settings, key));
+      try {
+        if (!text.empty()) conf = parse_alloc_conf(text.substr(0, 4_KiB));
+      } catch (const InputError& error) {
+        snapshot_.notes.push_back(fmt::format("Its {} was passed over: {}", key, error.what()));
+      }
     }
-    const auto complete = [&](std::string_view option, const std::string& value) {
-      if (!value.empty() && !contains(conf, option))
-        conf += fmt::format("{}{}:{}", conf.empty() ? "" : ",", option, value);
+    const auto integer = [&](Value dict, std::string_view key) {
+      return records_.integer(records_.find(dict, key));
     };
-    const auto number = [&](std::string_view key) {
-      return records_.number(records_.find(settings, key)).value_or(0);
-    };
-    if (const double bytes = number("max_split_size"); bytes > 0 && bytes < 0x1p50) {
-      snapshot_.settings.max_split_bytes = static_cast<Bytes>(bytes);
-      complete("max_split_size_mb", std::to_string(snapshot_.settings.max_split_bytes / 1_MiB));
+    if (const Bytes size = integer(settings, "max_split_size").value_or(0);
+        size >= 20_MiB && size < max_bytes)
+      conf.max_split_size = size;
+    if (const auto share = records_.number(records_.find(settings, "garbage_collection_threshold"));
+        share > 0 && share < 1)
+      conf.garbage_collection_threshold = *share;
+    conf.expandable_segments = integer(settings, "expandable_segments")
+                                   .value_or(conf.expandable_segments || is_expandable_) != 0;
+    // Keyed by MiB, as text.
+    const Value classes = records_.find(settings, "roundup_power2_divisions");
+    for (std::size_t power = 0; power < AllocConf::size_classes; ++power) {
+      const Bytes divisions = integer(classes, std::to_string(1 << power)).value_or(0);
+      if (divisions > 1 && divisions <= 1_MiB && std::has_single_bit(divisions))
+        conf.roundup_power2_divisions[power] = divisions;
     }
-    if (const double share = number("garbage_collection_threshold"); share > 0) {
-      snapshot_.settings.collects_garbage = true;
-      complete("garbage_collection_threshold", fmt::format("{}", share));
-    }
-    if (is_expandable_ || number("expandable_segments") != 0)
-      complete("expandable_segments", "True");
-    complete("roundup_power2_divisions",
-             read_divisions(records_.find(settings, "roundup_power2_divisions")));
   }
 
   Records records_;

@@ -1,4 +1,5 @@
 #include "report/documents/documents.hpp"
+#include "report/documents/snapshot.hpp"
 
 namespace oomlab {
 
@@ -66,18 +67,19 @@ Page replay_page(const Json& document) {
   fields.add("peak in use", size_at(document, "peak_bytes"));
   fields.add("peak reserved", size_at(document, "reserved_bytes"));
   if (document["compared"] != 0) {
-    fields.add(
-        "as recorded",
-        differing.empty()
-            ? fmt::format("all {} rows that state a result", count_at(document, "compared"))
-            : fmt::format("all but {} of {} rows; the first to differ is line {}", differing.size(),
-                          count_at(document, "compared"), differing[0].dump()));
+    fields.add("as recorded",
+               differing.empty()
+                   ? fmt::format("all {} rows that state a result", count_at(document, "compared"))
+                   : fmt::format("all but {} of {} rows; the first to differ is {} {}",
+                                 differing.size(), count_at(document, "compared"),
+                                 has("snapshot") ? "entry" : "line", differing[0].dump()));
   }
   Page page{Heading{fmt::format("{} through the {} allocator ({})", text_at(document, "trace"),
                                 text_at(document, "allocator"), text_at(document, "basis"))},
             fields};
   if (events > most_replay_rows_shown) {
     page.emplace_back(Paragraph{"--format csv gives each placement."});
+    if (has("snapshot")) add_snapshot(page, document["snapshot"]);
     return page;
   }
   Table table{{{"event"},
@@ -92,6 +94,7 @@ Page replay_page(const Json& document) {
                           count_at(row, "allocated_bytes")});
   }
   page.emplace_back(std::move(table));
+  if (has("snapshot")) add_snapshot(page, document["snapshot"]);
   return page;
 }
 

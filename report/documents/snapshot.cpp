@@ -89,11 +89,22 @@ std::string leak_verdict(const Json& device) {
 
 }  // namespace
 
-Json snapshot_json(const SnapshotAnalysis& analysis) {
+Json snapshot_json(const SnapshotAnalysis& analysis, std::optional<int> replayed_gpu) {
   Json json{
       {"alloc_conf", analysis.alloc_conf}, {"devices", Json::array()}, {"notes", analysis.notes}};
   for (const DeviceAnalysis& device : analysis.devices)
     json["devices"].push_back(snapshot_device_json(device, analysis.sites));
+  if (!replayed_gpu) return json;
+  json["replayed_device"] = fmt::format("gpu:{}", *replayed_gpu);
+  if (analysis.devices.size() > 1) {
+    json["notes"].push_back(
+        fmt::format("The replay is of gpu:{}; `--snapshot-gpu N` takes another.", *replayed_gpu));
+  }
+  if (analysis.has_private_pools) {
+    json["notes"].push_back(
+        "Private pools, as of CUDA graphs, are replayed like streams, so a replay may release "
+        "segments that PyTorch would keep.");
+  }
   return json;
 }
 

@@ -8,7 +8,7 @@
 
 namespace oomlab {
 
-Json snapshot_json(const SnapshotAnalysis& analysis);
+Json snapshot_json(const SnapshotAnalysis& analysis, std::optional<int> replayed_gpu = {});
 void add_snapshot(Page& page, const Json& snapshot);
 
 }  // namespace oomlab

@@ -117,6 +117,52 @@ TEST_F(Snapshots, OldFilesAndOtherDevicesAreRead) {
   EXPECT_EQ(device["pins"][0]["bytes"], 2_MiB);
 }
 
+TEST_F(Snapshots, AReplayLandsAsRecordedWhereverTheTraceBegins) {
+  for (const char* flags : {"", "--keep 1500", "--keep 333", "--no-frames"}) {
+    make(fmt::format("churn --steps 2000 {}", flags));
+    const Document replay = json("replay made");
+    EXPECT_EQ(replay["allocator"], "caching");
+    EXPECT_GT(replay["compared"], 100) << flags;
+    EXPECT_GT(replay["failures"], 0) << flags;
+    EXPECT_EQ(replay["differing_lines"], Document::array()) << flags;
+    EXPECT_EQ(replay["peak_bytes"], replay["snapshot"]["devices"][0]["peak_bytes"]) << flags;
+    EXPECT_EQ(replay["reserved_bytes"], replay["snapshot"]["devices"][0]["reserved_bytes"]);
+  }
+}
+
+TEST_F(Snapshots, OnlyTheProgramsOwnReleasesAreReplayed) {
+  for (const char* flags : {"", "--no-frames"}) {
+    make(fmt::format("retry {}", flags));
+    const Document roomy = json("replay made --limit 4GiB");
+    std::string events;
+    for (const Document& row : roomy["rows"]) events += row["event"].get<std::string>() + " ";
+    EXPECT_EQ(events,
+              "segment_alloc alloc free segment_alloc alloc free empty_cache segment_alloc alloc ");
+    EXPECT_EQ(roomy["reserved_bytes"], 1300_MiB);
+    EXPECT_EQ(json("replay made")["reserved_bytes"], 700_MiB);
+  }
+  make("fragmented");
+  EXPECT_EQ(json("replay made")["failures"], 1);
+  EXPECT_EQ(json("replay made --alloc-conf expandable_segments:True")["failures"], 0);
+}
+
+TEST_F(Snapshots, ExpandableSegmentsAreUndoneAndReplayed) {
+  dump(R"({"allocator_settings": {"expandable_segments": True, "max_split_size": -1},
+    "segments": [{"device": 1, "address": 1000 * M, "total_size": 60 * M, "is_expandable": True,
+      "segment_type": "large", "blocks": [{"size": 30 * M, "state": "active_pending_free"},
+        {"size": 25 * M, "state": "active_allocated"}, {"size": 5 * M, "state": "inactive"}]}],
+    "device_traces": [[], [{"action": a, "addr": at * M, "size": size * M} for a, at, size in [
+      ("free_completed", 1030, 45), ("segment_unmap", 1040, 40), ("segment_map", 1040, 20),
+      ("alloc", 1030, 25)]]]})");
+  const Document replay = json("replay made");
+  EXPECT_EQ(replay["alloc_conf"], "expandable_segments:True");
+  EXPECT_EQ(replay["snapshot"]["replayed_device"], "gpu:1");
+  EXPECT_EQ(replay["snapshot"]["devices"][0]["start_bytes"], 75_MiB);
+  EXPECT_EQ(replay["reserved_bytes"], 80_MiB);
+  EXPECT_EQ(replay["compared"], 4);
+  EXPECT_EQ(replay["differing_lines"], Document::array());
+}
+
 TEST_F(Snapshots, BadFilesAreNamedAndLoseNoOtherResult) {
   dump(R"({"segments": [], "device_traces": [[{"action": "x"}] * 100000] * 100})");
   shell("head -c 5000 examples/leak.pickle >cut");

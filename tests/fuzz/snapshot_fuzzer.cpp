@@ -1,7 +1,8 @@
+#include "harness/snapshot/snapshot_trace.hpp"
 #include "report/documents/documents.hpp"
 #include "report/render.hpp"
 
-// Any bytes give an explanation without control characters, or a clear refusal.
+// Any bytes give an explanation without control characters and a replay, or a clear refusal.
 extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
   using namespace oomlab;
   try {
@@ -10,6 +11,7 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
          render(explain_document({analyse_snapshot(snapshot)}), Format::table)) {
       if (letter != '\n' && letter >= 0 && letter < ' ') __builtin_trap();
     }
+    replay_trace(trace_of(snapshot, busiest_device(snapshot)));
   } catch (const InputError&) {
     return 0;
   }
