@@ -96,6 +96,14 @@ class ScriptedDevice final : public Device, private Memory {
     std::free(reinterpret_cast<void*>(region));
   }
 
+  Bytes free_bytes() const override { return capacity; }
+
+  // It has no pages, so it refuses every expandable segment.
+  std::optional<Address> reserve_addresses(Bytes /*bytes*/) override { return std::nullopt; }
+  void release_addresses(Address /*start*/, Bytes /*bytes*/, Bytes /*mapped*/) noexcept override {}
+  bool map(Address /*start*/, Bytes /*bytes*/, Bytes /*page*/) override { return false; }
+  void unmap(Address /*start*/, Bytes /*bytes*/) noexcept override {}
+
   double clock_ = 0;
 };
 
