@@ -9,6 +9,16 @@ namespace oomlab {
 
 namespace {
 
+template <typename Value>
+std::optional<Value> only_value(const std::vector<Value>& axis) {
+  return axis.size() == 1 ? std::optional(axis.front()) : std::nullopt;
+}
+
+StatedStep stated_step(const CaseFlags& flags) {
+  return {only_value(flags.axes.batches), only_value(flags.axes.dtypes), only_value(flags.axes.layouts),
+          only_value(flags.axes.passes), flags.settings.mode, flags.settings.optimizer};
+}
+
 // A stated convolution says more about the op than a failure without a shape does, but `repro` is
 // after the failure.
 Case case_from(const Log& log, const CaseFlags& flags) {
@@ -17,7 +27,7 @@ Case case_from(const Log& log, const CaseFlags& flags) {
   const bool wants_failure = flags.app->get_name() == "repro"
                                  ? failure == nullptr || failure->requested || !failure->convolution
                                  : failure != nullptr && failure->shape;
-  if (!stated || wants_failure) return rebuild(log, flags.layer);
+  if (!stated || wants_failure) return rebuild(log, flags.layer, stated_step(flags));
   apply(flags.layer, *stated);
   return *stated;
 }

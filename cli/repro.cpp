@@ -31,6 +31,7 @@ Action define_repro(CLI::App& command) {
   command.footer(R"(Examples:
   oomlab repro train.log
   oomlab repro train.log --kernel 5 --save-case conv.toml
+  oomlab repro torch.log --op conv2d --input 64x224x224 --filters 64 --kernel 3
   oomlab repro conv.toml --device cuda:0)");
   return [flags](const std::string& command_line) {
     Work work(*flags, LoggedMemory::keep, command_line);
@@ -42,6 +43,12 @@ Action define_repro(CLI::App& command) {
       if (!flags->save_path.ends_with(".toml"))
         throw InputError("--save-case: a case file's name must end in .toml");
       write_file(flags->save_path, case_text(work.points().front().subject));
+    }
+    if (const Case& subject = work.points().front().subject;
+        flags->settings.alloc_conf && subject.memory.heap && subject.expect) {
+      work.context.notes.emplace_back(
+          "The log does not show its heap, so this cannot tell whether --alloc-conf would have "
+          "helped. `oomlab replay --what-if` on a memory snapshot can.");
     }
     const Json rows = work.rows([&](const Point& point, Runner& runner, Progress& /*progress*/) {
       warn_of_real_memory(point.subject, runner.info());

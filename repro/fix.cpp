@@ -1,4 +1,5 @@
 #include "harness/bisect.hpp"
+#include "repro/rebuild/caching_heap.hpp"
 #include "repro/reproduce.hpp"
 
 namespace oomlab {
@@ -88,7 +89,8 @@ class FixSearch {
   bool more_memory() {
     Case changed = failing_;
     MemoryConditions& memory = changed.memory;
-    const Bytes needed = outline_of(failing_, runner_.info()).peak_bytes;
+    Bytes needed = outline_of(failing_, runner_.info()).peak_bytes;
+    if (memory.allocator == AllocatorKind::caching) needed = pytorch_sizes::segment_for(needed);
     if (memory.heap) {
       // The heap stays as it is, and can grow by regions.
       memory.limit = checked_add(memory.heap->pool_bytes(), round_up(needed, 1_MiB));

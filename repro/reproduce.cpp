@@ -29,6 +29,10 @@ std::string why_not(const Case& subject, const Trial& trial, const DeviceInfo& d
     return fmt::format("{} has {} usable, too little for the log's conditions: {}", device.id,
                        format_size(device.usable_bytes), trial.reason);
   }
+  if (subject.expect->shape.empty()) {
+    return fmt::format("the log's request is of {}, but another failed first: {}",
+                       format_size(subject.expect->bytes), trial.reason);
+  }
   return fmt::format("the log's tensor is {} {}, but another failed first: {}",
                      subject.expect->tensor, format_shape(subject.expect->shape), trial.reason);
 }

@@ -266,22 +266,28 @@ class Adviser {
       offer("Let JAX have more of the card", remedies_.raise_limit);
   }
 
-  // Only where the idle bytes would have covered the request.
+  // Only where the request needed the idle bytes, and they would have covered it.
+  void mend_the_cache() {
+    if (!incident_.requested || cause_ == Cause::oversized_tensor || cause_ == Cause::unknown) return;
+    Bytes idle = incident_.cached->high + incident_.device_free.value_or(Figure{}).high;
+    if (incident_.limit && incident_.in_use)
+      idle = std::min(idle, saturating_subtract(incident_.limit->high, incident_.in_use->low));
+    if (idle < incident_.requested->low || incident_.cached->value == 0) return;
+    const std::string& setting = incident_.allocator_setting;
+    say("{} is reserved but unused. {} may make that usable. To check, call "
+        "`torch.cuda.memory._record_memory_history()` at the start and "
+        "`torch.cuda.memory._dump_snapshot('oom.pickle')` on the error, then run `oomlab replay "
+        "oom.pickle --what-if`.",
+        format_size(incident_.cached->value),
+        setting.starts_with("PYTORCH")
+            ? setting
+            : (setting.empty()
+                   ? "A newer PyTorch, with PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True,"
+                   : "PYTORCH_CUDA_ALLOC_CONF=max_split_size_mb:128"));
+  }
+
   void mend_the_heap() {
-    if (incident_.cached) {
-      const bool could_help =
-          incident_.cached->high + incident_.device_free.value_or(Figure{}).high >=
-          incident_.requested.value_or(Figure{}).low;
-      if (!could_help || cause_ == Cause::oversized_tensor || incident_.cached->value == 0) return;
-      const std::string& setting = incident_.allocator_setting;
-      say("{} is reserved but unused. {} can make that usable.",
-          format_size(incident_.cached->value),
-          setting.starts_with("PYTORCH")
-              ? setting
-              : (setting.empty()
-                     ? "A newer PyTorch, with PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True,"
-                     : "PYTORCH_CUDA_ALLOC_CONF=max_split_size_mb:128"));
-    }
+    if (incident_.cached) mend_the_cache();
     if (cause_ != Cause::fragmentation) return;
     if (is("jax"))
       say("XLA_PYTHON_CLIENT_ALLOCATOR=platform frees memory for real, at a cost in speed.");

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "harness/cases/overrides.hpp"
+#include "repro/rebuild/pytorch_memory.hpp"
 
 namespace oomlab {
 namespace {
@@ -120,6 +121,7 @@ void use_what_is_left(Case& subject, const Moment& moment, const Incident& incid
       .limit = limit, .held = round_down(limit - left), .allocator = AllocatorKind::plain};
   if (limit - subject.memory.held >= round_up(moment.request.bytes))
     subject.memory.limit = subject.memory.held + left;
+  subject.memory.held = saturating_subtract(subject.memory.held, moment.live_bytes);
   if (incident.cached)
     subject.assumed.emplace_back(
         "the allocator's cache as held, since none of its pieces served the request");
@@ -172,6 +174,7 @@ std::vector<Moment> moments_of(const Outline& outline) {
 }
 
 Evidence evidence_in(const Incident& incident) {
+  if (states_caching_totals(incident)) return Evidence::totals;
   if (incident.heap) return Evidence::dump;
   const bool has_totals =
       incident.limit && incident.in_use && incident.in_use->value <= incident.limit->value;
@@ -210,10 +213,15 @@ std::optional<int> disagreement(const Moment& moment, const Incident& incident, 
   return cost;
 }
 
-void set_conditions(Case& subject, const Moment& moment, const Incident& incident,
+bool set_conditions(Case& subject, const Moment& moment, const Incident& incident,
                     Evidence evidence) {
   subject.expect = {moment.request.tensor, moment.request.shape, moment.request.bytes, evidence};
-  if (states_what_is_left(incident)) {
+  if (states_caching_totals(incident)) {
+    const auto logged = caching_conditions(incident, moment.request.bytes, moment.live);
+    if (!logged) return false;
+    subject.memory = logged->memory;
+    subject.assumed.insert(subject.assumed.end(), logged->assumed.begin(), logged->assumed.end());
+  } else if (states_what_is_left(incident)) {
     use_what_is_left(subject, moment, incident);
   } else if (evidence == Evidence::dump) {
     use_dump(subject, moment, incident);
@@ -222,6 +230,12 @@ void set_conditions(Case& subject, const Moment& moment, const Incident& inciden
   } else {
     construct(subject, moment, incident);
   }
+  return true;
+}
+
+bool fails_as_expected(const Case& subject) {
+  const Trial trial = count_tensors(subject, any_device);
+  return trial.failed && trial.failed->request.tensor == subject.expect->tensor;
 }
 
 }  // namespace oomlab

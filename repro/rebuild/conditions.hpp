@@ -5,6 +5,9 @@
 
 namespace oomlab {
 
+// Rebuilt cases state their platform and compute layout, so no real device's traits matter.
+inline const DeviceInfo any_device{.usable_bytes = max_bytes};
+
 // A case at the moment of one of its allocations.
 struct Moment {
   Request request;
@@ -23,7 +26,11 @@ Evidence evidence_in(const Incident& incident);
 std::optional<int> disagreement(const Moment& moment, const Incident& incident, Evidence evidence);
 
 // Gives the case the log's memory conditions, and the moment's allocation as the one to fail.
-void set_conditions(Case& subject, const Moment& moment, const Incident& incident,
+// False if the log's heap has no room for the moment's live tensors.
+bool set_conditions(Case& subject, const Moment& moment, const Incident& incident,
                     Evidence evidence);
+
+// Whether the expected tensor is the first to fail, workspace apart.
+bool fails_as_expected(const Case& subject);
 
 }  // namespace oomlab

@@ -5,13 +5,11 @@
 
 #include "repro/rebuild/conditions.hpp"
 #include "repro/rebuild/guess.hpp"
+#include "repro/rebuild/pytorch_layer.hpp"
 #include "repro/tensor_origin.hpp"
 
 namespace oomlab {
 namespace {
-
-// Rebuilt cases state their platform and compute layout, so no real device's traits matter.
-const DeviceInfo any_device{.usable_bytes = max_bytes};
 
 std::string case_name_of(const Log& log) {
   return log.path == "-" ? "stdin" : std::filesystem::path(log.path).stem().string();
@@ -75,11 +73,6 @@ bool is_named(const Request& request, const std::vector<std::string_view>& patte
     return pattern.ends_with('*') ? name.starts_with(pattern.substr(0, pattern.size() - 1))
                                   : name == pattern;
   });
-}
-
-bool fails_as_expected(const Case& subject) {
-  const Trial trial = count_tensors(subject, any_device);
-  return trial.failed && trial.failed->request.tensor == subject.expect->tensor;
 }
 
 class Search {
@@ -183,7 +176,7 @@ Case bare_request(Case subject, const Incident& incident, const std::string& rea
                            incident.line);
   }
   subject.layers = {{.kind = LayerKind::request,
-                     .bytes = incident.requested->value,
+                     .bytes = assumed_request(incident, subject.assumed),
                      .shape = incident.shape.value_or(Shape{})}};
   subject.assumed.push_back("the bare request in place of its op: " + reason);
   set_conditions(subject, moments_of(outline_of(subject, any_device)).front(), incident,
@@ -206,13 +199,19 @@ std::optional<Case> stated_convolution(const Log& log) {
   return subject;
 }
 
-Case rebuild(const Log& log, const LayerOverrides& supplied) {
+Case rebuild(const Log& log, const LayerOverrides& supplied, const StatedStep& step) {
   const Incident* incident = log.first_fatal();
   if (incident == nullptr)
     throw NothingToRebuild("{} holds no fatal out-of-memory error", log.path);
   Case base{.name = case_name_of(log),
             .platform = incident->device == "cpu" ? Platform::cpu : Platform::gpu};
   if (incident->device.empty()) base.assumed.emplace_back("a GPU: not stated");
+  if (incident->framework == "pytorch") {
+    base.framework = FrameworkKind::pytorch;
+    if (std::optional<Case> layer = rebuild_pytorch_layer(*incident, base, supplied, step))
+      return *std::move(layer);
+    return bare_request(base, *incident, "the log states no shape; --op and --input supply one");
+  }
   LayerOverrides hinted = supplied;
   if (!hinted.input && incident->layer_input.size() >= 4 &&
       logged_kind(*incident) == LayerKind::conv2d) {

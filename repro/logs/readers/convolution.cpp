@@ -53,7 +53,8 @@ std::optional<Case> from_parameters(const std::string& text) {
     values.resize(x.size() - 2);
     return values;
   };
-  Case subject{.dtype = type->second,
+  Case subject{.framework = FrameworkKind::pytorch,
+.dtype = type->second,
                .layout = contains(text, "TENSOR_NHWC") || contains(text, "ChannelsLast")
                              ? Layout::nhwc
                              : Layout::nchw,

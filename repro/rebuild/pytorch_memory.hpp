@@ -1,0 +1,27 @@
+#pragma once
+
+#include "harness/trial.hpp"
+#include "repro/incident.hpp"
+
+namespace oomlab {
+
+// The sizes that the logged tensor may have had, as inclusive ranges in rising order. PyTorch names
+// the segment that it wanted for the tensor. Empty if the log states no size.
+std::vector<MemoryWindow> request_sizes(const Incident& incident);
+bool agrees_with_request(const Incident& incident, Bytes tensor);
+
+// Whether this is the caching allocator's message, with what was allocated and reserved.
+bool states_caching_totals(const Incident& incident);
+
+struct LoggedConditions {
+  MemoryConditions memory;
+  std::vector<std::string> assumed;
+};
+
+// The memory of such a message, in which a tensor of `request` bytes is refused. The limit is what
+// PyTorch could reach: the card or its cap, less what others held. `live` tensors get blocks of
+// their own among those allocated; nullopt if the figures have no room for them.
+std::optional<LoggedConditions> caching_conditions(const Incident& incident, Bytes request,
+                                                   const std::vector<Request>& live = {});
+
+}  // namespace oomlab
