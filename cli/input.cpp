@@ -15,8 +15,9 @@ std::optional<Value> only_value(const std::vector<Value>& axis) {
 }
 
 StatedStep stated_step(const CaseFlags& flags) {
-  return {only_value(flags.axes.batches), only_value(flags.axes.dtypes), only_value(flags.axes.layouts),
-          only_value(flags.axes.passes), flags.settings.mode, flags.settings.optimizer};
+  return {
+      only_value(flags.axes.batches), only_value(flags.axes.dtypes), only_value(flags.axes.layouts),
+      only_value(flags.axes.passes),  flags.settings.mode,           flags.settings.optimizer};
 }
 
 // A stated convolution says more about the op than a failure without a shape does, but `repro` is

@@ -1,6 +1,7 @@
 #include "cli/case_flags.hpp"
 #include "cli/output.hpp"
 #include "cli/snapshot_input.hpp"
+#include "cli/what_if.hpp"
 #include "harness/snapshot/snapshot_trace.hpp"
 #include "io/files.hpp"
 #include "jobs/devices.hpp"
@@ -17,6 +18,7 @@ struct ReplayFlags : DeviceFlags {
   std::optional<Bytes> limit;
   std::optional<int> snapshot_gpu;
   bool lists_segments = false;
+  bool what_if = false;
   Output output;
 };
 
@@ -95,17 +97,21 @@ Action define_replay(CLI::App& command) {
       ->type_name("N");
   command.add_flag("--segments", flags->lists_segments,
                    "List the segments that are taken and released");
+  command.add_flag("--what-if", flags->what_if, "Find the setting and the cards with which it fits")
+      ->excludes("--segments");
   flags->add_to(command);
   flags->output.add_flags(command);
   command.footer(R"(Examples:
   oomlab replay examples/fragmentation.csv --allocator bfc
   oomlab replay examples/leak.pickle
   oomlab replay trace.csv --limit 4GiB --format csv
-  oomlab replay trace.csv --alloc-conf expandable_segments:True --device t4)");
+  oomlab replay trace.csv --alloc-conf expandable_segments:True --device t4
+  oomlab replay trace.csv --what-if --device all)");
   return [flags](const std::string& /*command_line*/) {
     Json recorded;
     Trace trace = read_trace(*flags, recorded);
     override_settings(*flags, trace);
+    if (flags->what_if) return answer_what_if(trace, flags->limit, *flags, flags->output);
     return print_replay(*flags, std::move(trace), recorded);
   };
 }

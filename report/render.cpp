@@ -9,9 +9,9 @@ namespace {
 
 Page page_of(const Json& document) {
   static const std::map<std::string, Page (*)(const Json&)> views{
-      {"explain", explain_page}, {"repro", repro_page},      {"algos", algos_page},
-      {"sweep", sweep_page},     {"bisect", bisect_page},    {"replay", replay_page},
-      {"devices", devices_page}, {"selftest", selftest_page}};
+      {"explain", explain_page}, {"repro", repro_page},       {"algos", algos_page},
+      {"sweep", sweep_page},     {"bisect", bisect_page},     {"replay", replay_page},
+      {"devices", devices_page}, {"selftest", selftest_page}, {"what_if", what_if_page}};
   return views.at(text_at(document, "kind"))(document);
 }
 

@@ -1,5 +1,5 @@
 #include "harness/bisect.hpp"
-#include "repro/rebuild/caching_heap.hpp"
+#include "harness/memory/caching.hpp"
 #include "repro/reproduce.hpp"
 
 namespace oomlab {
@@ -90,7 +90,7 @@ class FixSearch {
     Case changed = failing_;
     MemoryConditions& memory = changed.memory;
     Bytes needed = outline_of(failing_, runner_.info()).peak_bytes;
-    if (memory.allocator == AllocatorKind::caching) needed = pytorch_sizes::segment_for(needed);
+    if (memory.allocator == AllocatorKind::caching) needed = caching_segment_size(needed);
     if (memory.heap) {
       // The heap stays as it is, and can grow by regions.
       memory.limit = checked_add(memory.heap->pool_bytes(), round_up(needed, 1_MiB));

@@ -101,6 +101,7 @@ struct Replay {
 struct ReplayOptions {
   Memory* device = nullptr;     // null for memory that is only counted
   bool lists_segments = false;  // the allocator's own segment_ rows replace the recorded ones
+  bool stops_at_failure = false;
 };
 
 Replay replay_trace(Trace trace, const ReplayOptions& options = {});

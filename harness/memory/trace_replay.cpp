@@ -35,7 +35,10 @@ class Replayer {
     try {
       start({trace_.events.begin(), first_later});
       if (options_.lists_segments) listed_.assign(trace_.events.begin(), first_later);
-      for (TraceEvent& row : std::span(first_later, trace_.events.end())) step(row);
+      for (TraceEvent& row : std::span(first_later, trace_.events.end())) {
+        if (options_.stops_at_failure && replay_.failures != 0) break;
+        step(row);
+      }
     } catch (const InputError& error) {
       throw InputError("{}:{}: {}", trace_.path, line_, error.what());
     }

@@ -2,6 +2,7 @@
 
 #include "harness/bisect.hpp"
 #include "harness/memory/trace.hpp"
+#include "harness/memory/what_if.hpp"
 #include "harness/selftest.hpp"
 #include "harness/snapshot/analysis.hpp"
 #include "harness/survey.hpp"
@@ -72,6 +73,9 @@ Json replay_document(const Replay& replay, const DeviceInfo* device = nullptr);
 void add_replay_rows(const Trace& trace, Json& document);
 inline constexpr std::size_t most_replay_rows_shown = 40;
 Page replay_page(const Json& document);
+
+Json what_if_document(const WhatIf& result);
+Page what_if_page(const Json& document);
 
 Json devices_document(const std::vector<GpuProfile>& models, const std::vector<LocalGpu>& local,
                       const RunContext& context);

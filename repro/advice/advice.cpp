@@ -268,7 +268,8 @@ class Adviser {
 
   // Only where the request needed the idle bytes, and they would have covered it.
   void mend_the_cache() {
-    if (!incident_.requested || cause_ == Cause::oversized_tensor || cause_ == Cause::unknown) return;
+    if (!incident_.requested || cause_ == Cause::oversized_tensor || cause_ == Cause::unknown)
+      return;
     Bytes idle = incident_.cached->high + incident_.device_free.value_or(Figure{}).high;
     if (incident_.limit && incident_.in_use)
       idle = std::min(idle, saturating_subtract(incident_.limit->high, incident_.in_use->low));

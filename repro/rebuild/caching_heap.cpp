@@ -120,12 +120,6 @@ class HeapBuilder {
 
 }  // namespace
 
-Bytes pytorch_sizes::segment_for(Bytes tensor) {
-  const Bytes block = round_up(tensor, unit);
-  if (block <= largest_small_block) return small_segment;
-  return block < least_own_segment ? shared_segment : round_up(block, small_segment);
-}
-
 std::optional<Heap> caching_heap(const HeapTotals& totals, Bytes request,
                                  const std::vector<HeapChunk>& tensors) {
   return HeapBuilder(totals, request, tensors).build();

@@ -4,19 +4,17 @@
 #include <vector>
 
 #include "core/heap.hpp"
+#include "harness/memory/caching.hpp"
 
 namespace oomlab {
 
 // The sizes by which PyTorch's caching allocator works, with its default settings.
 namespace pytorch_sizes {
-inline constexpr Bytes unit = 512;
-inline constexpr Bytes largest_small_block = 1_MiB;
-inline constexpr Bytes small_segment = 2_MiB;  // every segment is a multiple of this
+inline constexpr Bytes unit = CachingAllocator::least_block;
+inline constexpr Bytes largest_small_block = CachingAllocator::largest_small_block;
+inline constexpr Bytes small_segment = CachingAllocator::small_segment;
 inline constexpr Bytes least_own_segment = 10_MiB;
-inline constexpr Bytes shared_segment = 20_MiB;  // for the blocks between those two kinds
-
-// The segment that is taken from the device for a tensor that no cached block serves.
-Bytes segment_for(Bytes tensor);
+inline constexpr Bytes shared_segment = AllocConf{}.large_segment_size;
 }  // namespace pytorch_sizes
 
 struct HeapTotals {

@@ -19,7 +19,9 @@ HeapTotals totals_within_rounding(const Figure& allocated, const Figure& cached)
   Bytes reserved = nearest_multiple(sum, pytorch_sizes::small_segment);
   if (reserved < allocated.low + cached.low || reserved > allocated.high + cached.high)
     reserved = nearest_multiple(sum, unit);
-  const auto width = [](const Figure& figure) { return static_cast<double>(figure.high - figure.low); };
+  const auto width = [](const Figure& figure) {
+    return static_cast<double>(figure.high - figure.low);
+  };
   const bool cached_is_finer = width(cached) <= width(allocated);
   const Figure& finer = cached_is_finer ? cached : allocated;
   const double shift = (static_cast<double>(reserved) - static_cast<double>(sum)) * width(finer) /
@@ -40,29 +42,35 @@ Bytes room_left(const Incident& incident, Bytes reserved, Bytes request,
       Figure::exact(saturating_subtract(capacity.value, reserved), 0));
   Bytes left = free.value;
   if (is_capped || reserved + free.low <= capacity.high)
-    left = std::min(left, std::max(saturating_subtract(limit.value, reserved), is_capped ? 0 : free.low));
+    left = std::min(left,
+                    std::max(saturating_subtract(limit.value, reserved), is_capped ? 0 : free.low));
   std::string why;
   if (is_capped && reserved > limit.high) {
-    why = fmt::format("what is reserved, though the log allows only {}: the figures contradict "
-                      "each other, unless the fraction was set later", format_size(limit.value));
+    why = fmt::format(
+        "what is reserved, though the log allows only {}: the figures contradict "
+        "each other, unless the fraction was set later",
+        format_size(limit.value));
   } else if (reserved + free.low > capacity.high) {
-    why = fmt::format("what is reserved and free, though the card has only {}: the figures "
-                      "contradict each other, unless the driver lent host memory",
-                      format_size(capacity.value));
+    why = fmt::format(
+        "what is reserved and free, though the card has only {}: the figures "
+        "contradict each other, unless the driver lent host memory",
+        format_size(capacity.value));
   } else if (left < free.low) {
     why = "what the memory fraction allows";
   } else {
-    why = fmt::format("what is reserved and free; the CUDA context and other processes held the "
-                      "other {} of the card's {}",
-                      format_size(saturating_subtract(capacity.value, reserved + left)),
-                      format_size(capacity.value));
+    why = fmt::format(
+        "what is reserved and free; the CUDA context and other processes held the "
+        "other {} of the card's {}",
+        format_size(saturating_subtract(capacity.value, reserved + left)),
+        format_size(capacity.value));
   }
   assumed.push_back(fmt::format("{} equal to {}", assumed_limit, why));
-  const Bytes segment = pytorch_sizes::segment_for(request);
+  const Bytes segment = caching_segment_size(request);
   if (left < segment) return left;
   if (std::min(left, free.low) >= incident.requested->high) {
-    assumed.push_back(fmt::format("{} lower than that: the driver refused {} though it reported {} free",
-                                  assumed_limit, format_size(segment), format_size(free.value)));
+    assumed.push_back(
+        fmt::format("{} lower than that: the driver refused {} though it reported {} free",
+                    assumed_limit, format_size(segment), format_size(free.value)));
   }
   return segment - pytorch_sizes::unit;
 }
@@ -115,10 +123,10 @@ std::optional<LoggedConditions> caching_conditions(const Incident& incident, Byt
     heap.emplace();
     if (totals.allocated != 0) heap->regions.push_back({{{totals.allocated, true}}});
   } else if (!heap->regions.empty()) {
-    result.assumed.push_back(fmt::format(
-        "one of many heaps with {} allocated and {} cached{}", format_size(totals.allocated),
-        format_size(totals.cached),
-        totals.cached == 0 ? "" : ", in holes that do not serve the request"));
+    result.assumed.push_back(
+        fmt::format("one of many heaps with {} allocated and {} cached{}",
+                    format_size(totals.allocated), format_size(totals.cached),
+                    totals.cached == 0 ? "" : ", in holes that do not serve the request"));
   }
   result.memory.limit = std::max(totals.allocated + totals.cached + left, pytorch_sizes::unit);
   if (!heap->regions.empty()) result.memory.heap = std::make_shared<const Heap>(*std::move(heap));

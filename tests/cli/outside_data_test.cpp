@@ -36,6 +36,26 @@ void expect_as_labelled(Document incident, const Document& label) {
   }
 }
 
+TEST_F(OutsideData, PyTorchLogsWithFiguresAreReproduced) {
+  if (!has_module("cuda")) GTEST_SKIP() << "built without CUDA";
+  for (const std::filesystem::path& path : files("logs", ".txt")) {
+    if (!path.filename().string().starts_with("torch")) continue;
+    SCOPED_TRACE(path.string());
+    const std::string log = shell_quote(path.string());
+    const Document incidents =
+        Document::parse(run("explain --format json " + log).out)["incidents"];
+    if (std::ranges::none_of(incidents, [](const Document& incident) {
+          return incident["fatal"] == true && incident["limit_bytes"].is_number();
+        })) {
+      continue;
+    }
+    const Document logged = json("repro --device b200 --save-case saved.toml " + log);
+    EXPECT_EQ(logged["case"]["framework"], "pytorch");
+    EXPECT_EQ(logged["fix"]["fits"], true);
+    EXPECT_EQ(json("repro --device b200 saved.toml")["failed"], logged["failed"]);
+  }
+}
+
 TEST_F(OutsideData, LogsAreExplainedAsLabelled) {
   for (std::filesystem::path path : files("logs", ".json")) {
     SCOPED_TRACE(path.string());

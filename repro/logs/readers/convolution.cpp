@@ -54,7 +54,7 @@ std::optional<Case> from_parameters(const std::string& text) {
     return values;
   };
   Case subject{.framework = FrameworkKind::pytorch,
-.dtype = type->second,
+               .dtype = type->second,
                .layout = contains(text, "TENSOR_NHWC") || contains(text, "ChannelsLast")
                              ? Layout::nhwc
                              : Layout::nchw,

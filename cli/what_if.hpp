@@ -1,0 +1,13 @@
+#pragma once
+
+#include "cli/case_flags.hpp"
+#include "cli/output.hpp"
+#include "harness/memory/trace.hpp"
+
+namespace oomlab {
+
+// `replay --what-if`. `limit` is the one that the user gave.
+ExitStatus answer_what_if(const Trace& trace, std::optional<Bytes> limit, const DeviceFlags& flags,
+                          const Output& output);
+
+}  // namespace oomlab

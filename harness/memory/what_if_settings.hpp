@@ -1,0 +1,22 @@
+#pragma once
+
+#include "harness/memory/limit_search.hpp"
+#include "harness/memory/workload.hpp"
+
+namespace oomlab {
+
+struct WhatIfSetting {
+  std::string name;
+  std::string line;             // to put before a command
+  LimitProbe probe;             // refers to the workload
+  bool needs_fraction = false;  // it acts only under a memory fraction
+};
+
+// The recorded setting, then those that could change where this workload's tensors land, simplest
+// first. Throws InputError for an allocator that has no settings.
+std::vector<WhatIfSetting> settings_to_try(const Workload& workload);
+
+// The Python that caps the framework at a fraction of its card.
+std::string fraction_line(AllocatorKind allocator, std::string_view fraction);
+
+}  // namespace oomlab
