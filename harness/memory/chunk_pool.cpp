@@ -1,6 +1,16 @@
 #include "harness/memory/chunk_pool.hpp"
 
+#include <bit>
+
 namespace oomlab {
+namespace {
+
+std::size_t bin_for_size(Bytes size) {
+  const std::size_t shift = std::bit_width(size / 32);
+  return shift * 16 + (size >> shift);
+}
+
+}  // namespace
 
 std::uint32_t ChunkPool::add_chunk(const Chunk& chunk) {
   auto handle = static_cast<std::uint32_t>(chunks_.size());
@@ -21,7 +31,10 @@ void ChunkPool::list(std::uint32_t handle) {
   if (chunk.state == State::unmapped) {
     chunk.entry = unmapped_.insert({0, chunk.rank, region, offset, handle}).first;
   } else if (chunk.state == State::free) {
-    chunk.entry = free_.insert({size, chunk.rank, region, offset, handle}).first;
+    const std::size_t bin = bin_for_size(size);
+    if (bin >= bins_.size()) bins_.resize(bin + 1);
+    chunk.entry = bins_[bin].insert({size, chunk.rank, region, offset, handle}).first;
+    filled_bins_[bin / 64] |= std::uint64_t{1} << bin % 64;
     const bool is_idle = chunk.page == 0
                              ? is_whole(chunk.block)
                              : round_down(offset + size, chunk.page) >= offset + chunk.page;
@@ -33,8 +46,11 @@ void ChunkPool::list(std::uint32_t handle) {
 
 void ChunkPool::unlist(std::uint32_t handle) {
   Chunk& chunk = chunks_[handle];
-  if (chunk.state == State::used) return;
-  (chunk.state == State::free ? free_ : unmapped_).erase(chunk.entry);
+  if (chunk.state == State::unmapped) unmapped_.erase(chunk.entry);
+  if (chunk.state != State::free) return;
+  const std::size_t bin = bin_for_size(chunk.block.size);
+  bins_[bin].erase(chunk.entry);
+  if (bins_[bin].empty()) filled_bins_[bin / 64] &= ~(std::uint64_t{1} << bin % 64);
   if (chunk.idle_slot == none) return;
   chunks_[idle_.back()].idle_slot = chunk.idle_slot;
   idle_[chunk.idle_slot] = idle_.back();
@@ -107,16 +123,32 @@ Block ChunkPool::change(const Block& chunk, Bytes offset, Bytes size, State stat
   return chunks_[handle].block;
 }
 
+std::optional<Block> ChunkPool::first_from_bin(std::size_t bin) const {
+  for (; bin < bins_.size(); bin = (bin / 64 + 1) * 64) {
+    const std::uint64_t filled = filled_bins_[bin / 64] >> bin % 64;
+    if (filled != 0) return bins_[bin + std::countr_zero(filled)].begin()->block();
+  }
+  return std::nullopt;
+}
+
 std::optional<Block> ChunkPool::best_fit(Bytes size) const {
-  const auto found = free_.lower_bound(Key{.size = size});
-  if (found == free_.end()) return std::nullopt;
-  return Block{found->region, found->offset, found->size, found->handle};
+  const std::size_t bin = bin_for_size(size);
+  if (bin >= bins_.size()) return std::nullopt;
+  const auto found = bins_[bin].lower_bound(Key{.size = size});
+  return found != bins_[bin].end() ? found->block() : first_from_bin(bin + 1);
 }
 
 std::optional<Block> ChunkPool::next_fit(const Block& chunk) const {
+  const std::size_t bin = bin_for_size(chunk.size);
   const auto found = std::next(chunks_[chunk.handle].entry);
-  if (found == free_.end()) return std::nullopt;
-  return Block{found->region, found->offset, found->size, found->handle};
+  return found != bins_[bin].end() ? found->block() : first_from_bin(bin + 1);
+}
+
+Bytes ChunkPool::largest_free() const {
+  for (auto bin = bins_.rbegin(); bin != bins_.rend(); ++bin) {
+    if (!bin->empty()) return bin->rbegin()->size;
+  }
+  return 0;
 }
 
 std::optional<Block> ChunkPool::first_run(Bytes size) const {

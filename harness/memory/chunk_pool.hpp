@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <set>
 #include <vector>
 
@@ -34,7 +35,7 @@ class ChunkPool {
   std::optional<Block> best_fit(Bytes size) const;
   // The free chunk that follows in that order.
   std::optional<Block> next_fit(const Block& chunk) const;
-  Bytes largest_free() const { return free_.empty() ? 0 : free_.rbegin()->size; }
+  Bytes largest_free() const;
   // The start of the first run of unmapped and free chunks that holds `size`. Linear in the holes.
   std::optional<Block> first_run(Bytes size) const;
   // The free chunks that the device could have back: whole regions, and those with a whole page.
@@ -61,9 +62,12 @@ class ChunkPool {
     Bytes offset = 0;
     std::uint32_t handle = 0;
 
+    Block block() const { return {region, offset, size, handle}; }
     auto operator<=>(const Key&) const = default;
   };
   using Index = std::set<Key>;
+  // Otherwise growing the vector of bins would copy them, and leave every `entry` dangling.
+  static_assert(std::is_nothrow_move_constructible_v<Index>);
 
   struct Chunk {
     Block block;
@@ -78,12 +82,16 @@ class ChunkPool {
   std::uint32_t add_chunk(const Chunk& chunk);
   std::uint32_t split_at(std::uint32_t handle, Bytes offset);
   void absorb_next(std::uint32_t handle);
+  std::optional<Block> first_from_bin(std::size_t bin) const;
   void list(std::uint32_t handle);
   void unlist(std::uint32_t handle);
 
   std::vector<Chunk> chunks_;
   std::vector<std::uint32_t> spare_handles_;
-  Index free_, unmapped_;
+  // Free chunks, in 16 bins for each power of two: small trees are much quicker than one large.
+  std::vector<Index> bins_;
+  std::array<std::uint64_t, 16> filled_bins_{};  // a bit for each
+  Index unmapped_;
   std::vector<std::uint32_t> idle_;
   std::uint32_t last_found_ = none;
 };

@@ -33,7 +33,7 @@ void split_trace_row(std::string_view line, std::vector<std::string_view>& cells
     std::string_view cell = line.substr(start, end - start);
     while (!cell.empty() && is_wrapping(cell.front())) cell.remove_prefix(1);
     while (!cell.empty() && is_wrapping(cell.back())) cell.remove_suffix(1);
-    cells.push_back(cell);
+    cells.emplace_back(cell.data(), cell.size());
     start = end + 1;
   }
   while (!cells.empty() && cells.back().empty()) cells.pop_back();
@@ -118,7 +118,8 @@ class TraceReader {
 
   void read_event(std::uint32_t line) {
     using Kind = TraceEvent::Kind;
-    TraceEvent row{.line = line};
+    TraceEvent& row = trace_.events.emplace_back();
+    row.line = line;
     if (cells_[event] != "alloc") {
       row.kind = cells_[event] == "free" ? Kind::free : parse_name<Kind>(cells_[event]);
     }
@@ -143,7 +144,6 @@ class TraceReader {
       row.stream =
           static_cast<StreamId>(trace_number("stream", cells_[stream], max_trace_streams - 1));
     }
-    trace_.events.push_back(row);
   }
 
   // Most traces count their ids up from 0, and then no table is needed.
@@ -194,6 +194,9 @@ Trace parse_trace(std::string_view text, const std::string& path) {
   TraceReader reader(trace);
   // Excel's "CSV (Macintosh)" ends its lines with a carriage return alone.
   const char line_end = contains(text, "\n") ? '\n' : '\r';
+  // No row is shorter than "free,0".
+  trace.events.reserve(std::min<std::size_t>(std::ranges::count(text, line_end), text.size() / 7) +
+                       1);
   for (std::uint32_t line = 1; !text.empty(); ++line) {
     const std::size_t end = std::min(text.find(line_end), text.size());
     try {

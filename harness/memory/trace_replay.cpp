@@ -35,9 +35,11 @@ class Replayer {
     try {
       start({trace_.events.begin(), first_later});
       if (options_.lists_segments) listed_.assign(trace_.events.begin(), first_later);
-      for (TraceEvent& row : std::span(first_later, trace_.events.end())) {
+      for (auto row = first_later; row != trace_.events.end(); ++row) {
         if (options_.stops_at_failure && replay_.failures != 0) break;
-        step(row);
+        // A free's slot is seldom in the processor's cache.
+        if (trace_.events.end() - row > 8) __builtin_prefetch(slots_.data() + row[8].id);
+        step(*row);
       }
     } catch (const InputError& error) {
       throw InputError("{}:{}: {}", trace_.path, line_, error.what());
