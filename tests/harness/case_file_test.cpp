@@ -25,6 +25,14 @@ std::string with(const std::string& from, const std::string& to) {
   return std::string(small_case).replace(small_case.find(from), from.size(), to);
 }
 
+TEST(CaseFiles, KeepAndCheckPyTorchsAllocatorOptions) {
+  const std::string held = "held = \"600 MiB\"";
+  const Case subject = parse_case(with(held, "alloc_conf = 'max_split_size_mb:64'"), "a.toml");
+  EXPECT_EQ(parse_case(case_text(subject), "b.toml").memory.alloc_conf, "max_split_size_mb:64");
+  EXPECT_THAT([&] { parse_case(with(held, "alloc_conf = 'max_split_size_mb:6'"), "a.toml"); },
+              is_refused_with("a.toml:6"));
+}
+
 TEST(CaseFiles, AreRead) {
   const Case subject = parse_case(small_case, "cases/small.toml");
   EXPECT_EQ(subject.name, "small");
