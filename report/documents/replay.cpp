@@ -10,7 +10,7 @@ Json replay_document(const Replay& replay, const DeviceInfo* device) {
     return is_stated ? Json(value) : Json();
   };
   const bool runs = device && device->kind != DeviceKind::planned;
-  Json document = new_document("replay");
+  Json document = runs ? new_document("replay", {.devices = {*device}}) : new_document("replay");
   document.update(Json{
       {"trace", trace.path},
       {"allocator", name_of(settings.allocator)},

@@ -73,6 +73,18 @@ TEST_F(OutsideData, LogsAreExplainedAsLabelled) {
   }
 }
 
+TEST_F(OutsideData, PyTorchTracesArePlacedAsRecordedEvenWhenBlanked) {
+  for (const std::filesystem::path& path : files("traces", ".csv")) {
+    if (!path.filename().string().starts_with("torch")) continue;
+    const std::string quoted = shell_quote(path.string());
+    const Document document = json("replay " + quoted);
+    EXPECT_GT(document["compared"], 0) << path;
+    EXPECT_EQ(document["differing_lines"], Document::array()) << path;
+    shell(R"(sed -E 's/^((alloc|free),[^,]*,[^,]*),.*/\1,,,/' )" + quoted + " >blank.csv");
+    EXPECT_TRUE(json("replay blank.csv --allocator caching")["rows"] == document["rows"]) << path;
+  }
+}
+
 TEST_F(OutsideData, BfcTracesArePlacedAsRecorded) {
   for (const std::filesystem::path& path : files("traces", ".csv")) {
     if (!path.filename().string().starts_with("bfc")) continue;
