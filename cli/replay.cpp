@@ -60,7 +60,8 @@ void note_idle_options(const TraceSettings& settings) {
   }
 }
 
-ExitStatus print_replay(const ReplayFlags& flags, Trace trace, const Json& recorded) {
+ExitStatus print_replay(const ReplayFlags& flags, Trace trace, const Json& recorded,
+                        const std::string& command_line) {
   if (flags.devices.size() > 1) throw InputError("a replay takes one device");
   const auto [replay, device] =
       replay_on(flags.devices.front(), std::move(trace), flags.lists_segments, flags.worker);
@@ -71,6 +72,7 @@ ExitStatus print_replay(const ReplayFlags& flags, Trace trace, const Json& recor
     return exit_done;
   }
   Json document = replay_document(replay, device ? &*device : nullptr);
+  if (document.contains("context")) document["context"]["command"] = command_line;
   if (!recorded.is_null()) document["snapshot"] = recorded;
   const bool is_page = format == Format::table || format == Format::markdown;
   if (!is_page || replay.trace.events.size() <= most_replay_rows_shown) {
@@ -97,7 +99,8 @@ Action define_replay(CLI::App& command) {
       ->type_name("N");
   command.add_flag("--segments", flags->lists_segments,
                    "List the segments that are taken and released");
-  command.add_flag("--what-if", flags->what_if, "Find the setting and the cards with which it fits")
+  command
+      .add_flag("--what-if", flags->what_if, "Find the setting and the cards with which it fits")
       ->excludes("--segments");
   flags->add_to(command);
   flags->output.add_flags(command);
@@ -107,12 +110,12 @@ Action define_replay(CLI::App& command) {
   oomlab replay trace.csv --limit 4GiB --format csv
   oomlab replay trace.csv --alloc-conf expandable_segments:True --device t4
   oomlab replay trace.csv --what-if --device all)");
-  return [flags](const std::string& /*command_line*/) {
+  return [flags](const std::string& command_line) {
     Json recorded;
     Trace trace = read_trace(*flags, recorded);
     override_settings(*flags, trace);
     if (flags->what_if) return answer_what_if(trace, flags->limit, *flags, flags->output);
-    return print_replay(*flags, std::move(trace), recorded);
+    return print_replay(*flags, std::move(trace), recorded, command_line);
   };
 }
 
