@@ -12,7 +12,7 @@ namespace {
 using Beats = std::vector<std::uint32_t>;
 
 // The usual distance, if the request keeps to it for at least half of the trace.
-std::optional<std::uint32_t> period_of(const Beats& beats, std::size_t duration) {
+std::optional<std::uint32_t> period_of(const Beats& beats, std::size_t duration, bool is_sized) {
   constexpr std::size_t fewest_gaps = 3;
   if (beats.size() <= fewest_gaps) return std::nullopt;
   Beats gaps(beats.size());
@@ -20,9 +20,10 @@ std::optional<std::uint32_t> period_of(const Beats& beats, std::size_t duration)
   gaps.erase(gaps.begin());
   std::ranges::sort(gaps);
   const std::uint32_t period = gaps[(gaps.size() - 1) / 2];
-  std::erase_if(gaps, [&](std::uint32_t gap) {
-    return gap < period - period / 10 || gap > period + period / 10;
-  });
+  // There are many sizes, so a few uses of one prove something only if they are exactly even.
+  const std::uint32_t slack = is_sized && beats.size() < 16 ? 0 : period / 10;
+  std::erase_if(gaps,
+                [&](std::uint32_t gap) { return gap < period - slack || gap > period + slack; });
   const bool is_regular = gaps.size() + 1 >= fewest_gaps &&
                           3 * gaps.size() >= 2 * (beats.size() - 1) &&
                           2 * std::accumulate(gaps.begin(), gaps.end(), std::size_t{}) >= duration;
@@ -64,20 +65,29 @@ std::vector<std::size_t> find_steps(const Snapshot& snapshot, const History& his
     events.push_back(index);
   }
   std::map<std::uint32_t, std::vector<const Beats*>> by_period;
-  std::size_t most_votes = 0;
+  std::size_t most_votes = 0, commonest = 0;
+  std::optional<StackId> regular_stack;
   for (const auto& [request, beats] : requests) {
-    const std::optional<std::uint32_t> period = period_of(beats, events.size());
+    // A stack that recurs evenly votes once, whatever its sizes.
+    if (regular_stack == request.first) continue;
+    const std::optional<std::uint32_t> period =
+        period_of(beats, events.size(), request.second != 0);
     if (!period || (*period == 1 && request.second == 0)) continue;
+    if (request.second == 0) regular_stack = request.first;
     by_period[*period].push_back(&beats);
-    most_votes = std::max(most_votes, by_period[*period].size());
+    if (const std::size_t votes = by_period[*period].size() * beats.size(); votes > most_votes) {
+      most_votes = votes;
+      commonest = *period;
+    }
   }
   // Shorter periods are layers. Longer ones that few requests keep are logging and the like.
+  constexpr std::size_t most_layers = 200;
   for (const auto& [period, voters] : std::views::reverse(by_period)) {
-    if (4 * voters.size() < most_votes) continue;
+    if (4 * voters.size() < by_period.at(commonest).size() || period > most_layers * commonest)
+      continue;
     const Beats& beats =
         *std::ranges::min(voters, {}, [](const Beats* voter) { return voter->front(); });
     // A trace that ends before its first forward pass does has only layers to repeat.
-    constexpr std::size_t most_layers = 200;
     const bool is_one_pass =
         beats.size() <= most_layers &&
         std::ranges::all_of(std::views::iota(beats.front(), beats.back()), [&](std::size_t time) {

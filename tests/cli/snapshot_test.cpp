@@ -78,6 +78,11 @@ TEST_F(Snapshots, LayersAndRandomRequestsAreNoSteps) {
   EXPECT_EQ(memory()["steps"], nullptr);
 }
 
+TEST_F(Snapshots, SizesThatRecurByChanceAreNoSteps) {
+  make("loop --layers 2 --steps 13000");
+  EXPECT_EQ(memory()["steps"], 13000);
+}
+
 TEST_F(Snapshots, AnOomEntryIsAnIncident) {
   make("fragmented");
   const Document document = json("explain made");
