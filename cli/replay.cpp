@@ -34,6 +34,15 @@ Trace read_trace(const ReplayFlags& flags, Json& recorded) {
   return trace;
 }
 
+// PyTorch holds a fraction's cap against a whole segment, also where it would only map a few pages.
+// So with expandable segments it is the device that has to refuse.
+void set_limit(TraceSettings& settings, Bytes limit) {
+  const AllocConf& conf = settings.alloc_conf;
+  const bool maps_pages = settings.allocator == AllocatorKind::caching && conf.expandable_segments;
+  if (maps_pages) settings.device_free_bytes = limit;
+  settings.limit_bytes = maps_pages && conf.garbage_collection_threshold == 0 ? 0 : limit;
+}
+
 void override_settings(const ReplayFlags& flags, Trace& trace) {
   TraceSettings& settings = trace.settings;
   if (flags.alloc_conf) {
@@ -44,7 +53,7 @@ void override_settings(const ReplayFlags& flags, Trace& trace) {
     settings.alloc_conf = *flags.alloc_conf;
   }
   settings.allocator = flags.allocator.value_or(settings.allocator);
-  settings.limit_bytes = flags.limit.value_or(settings.limit_bytes);
+  if (flags.limit) set_limit(settings, *flags.limit);
   if (flags.limit || flags.alloc_conf) restate_settings(trace);
 }
 
@@ -73,6 +82,7 @@ ExitStatus print_replay(const ReplayFlags& flags, Trace trace, const Json& recor
   }
   Json document = replay_document(replay, device ? &*device : nullptr);
   if (document.contains("context")) document["context"]["command"] = command_line;
+  if (flags.limit && *flags.limit != 0) document["limit_bytes"] = *flags.limit;
   if (!recorded.is_null()) document["snapshot"] = recorded;
   const bool is_page = format == Format::table || format == Format::markdown;
   if (!is_page || replay.trace.events.size() <= most_replay_rows_shown) {
