@@ -73,6 +73,16 @@ class FixSearch {
     if (failing_.layers.size() > 1) return false;
     Case changed = failing_;
     Layer& layer = changed.layers.front();
+    while (layer.bytes > 1) {
+      layer.bytes /= 2;
+      layer.shape.clear();
+      if (works(changed, fmt::format("a request of {} instead of {}, for which {} has no room",
+                                     format_size(layer.bytes),
+                                     format_size(failing_.layers.front().bytes),
+                                     runner_.info().id))) {
+        return true;
+      }
+    }
     const bool is_dense = layer.kind == LayerKind::dense;
     std::int64_t& width = is_dense ? layer.units : layer.filters;
     const std::int64_t original = width;
