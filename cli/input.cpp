@@ -1,5 +1,6 @@
 #include "cli/input.hpp"
 
+#include "cli/snapshot_input.hpp"
 #include "harness/cases/case_file.hpp"
 #include "io/files.hpp"
 #include "repro/logs/read_log.hpp"
@@ -55,6 +56,10 @@ Input load_input(const CaseFlags& flags) {
     suite = *std::move(builtin);
   } else if (name == "-" || !extension.empty() || contains(name, "/") ||
              std::filesystem::exists(name)) {
+    if (read_if_snapshot(name)) {
+      throw InputError("{} is a memory snapshot, which has no op; `explain` and `replay` take it",
+                       name);
+    }
     const Log log = read_log(name);
     suite.cases = {case_from(log, flags)};
     return {suite, log.context.card};

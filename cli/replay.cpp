@@ -124,7 +124,7 @@ Action define_replay(CLI::App& command) {
     Json recorded;
     Trace trace = read_trace(*flags, recorded);
     override_settings(*flags, trace);
-    if (flags->what_if) return answer_what_if(trace, flags->limit, *flags, flags->output);
+    if (flags->what_if) return answer_what_if(trace, flags->limit, *flags, recorded, flags->output);
     return print_replay(*flags, std::move(trace), recorded, command_line);
   };
 }

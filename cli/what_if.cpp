@@ -6,7 +6,7 @@
 namespace oomlab {
 
 ExitStatus answer_what_if(const Trace& trace, std::optional<Bytes> limit, const DeviceFlags& flags,
-                          const Output& output) {
+                          const Json& snapshot, const Output& output) {
   std::vector<GpuProfile> cards;
   for (const std::string& device : flags.devices) {
     if (device == "auto") continue;
@@ -21,7 +21,7 @@ ExitStatus answer_what_if(const Trace& trace, std::optional<Bytes> limit, const 
   }
   if (limit == 0) throw InputError("--limit must be more than 0");
   const WhatIf result = what_if(trace, limit, cards);
-  output.write(what_if_document(result));
+  output.write(what_if_document(result, snapshot));
   const bool fits = cards.empty() ? !result.target || result.target->setting
                                   : std::ranges::any_of(result.cards, [](const CardFit& card) {
                                       return card.fit.setting.has_value();

@@ -8,6 +8,6 @@ namespace oomlab {
 
 // `replay --what-if`. `limit` is the one that the user gave.
 ExitStatus answer_what_if(const Trace& trace, std::optional<Bytes> limit, const DeviceFlags& flags,
-                          const Output& output);
+                          const Json& snapshot, const Output& output);
 
 }  // namespace oomlab

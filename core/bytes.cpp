@@ -76,6 +76,14 @@ std::string format_size(Bytes bytes) {
                      unit.name);
 }
 
+std::string format_size_up(Bytes bytes) {
+  const std::string nearest = format_size(bytes);
+  if (parse_size(nearest) >= bytes) return nearest;
+  Bytes unit = 1;
+  while (unit <= bytes / 1024) unit *= 1024;
+  return format_size(bytes + unit / 200 + 1);
+}
+
 std::string format_count(std::uint64_t count) {
   if (count < 1000) return std::to_string(count);
   return fmt::format("{},{:03}", format_count(count / 1000), count % 1000);

@@ -36,6 +36,9 @@ Bytes parse_size(std::string_view text);
 // "615.23 MiB"
 std::string format_size(Bytes bytes);
 
+// The same, but never less than `bytes`: for a limit that may be pasted back.
+std::string format_size_up(Bytes bytes);
+
 // "645,120,000"
 std::string format_count(std::uint64_t count);
 

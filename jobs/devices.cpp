@@ -1,9 +1,9 @@
 #include "jobs/devices.hpp"
 
-#include "core/lists.hpp"
-
 #include <algorithm>
 #include <filesystem>
+
+#include "core/lists.hpp"
 
 namespace oomlab {
 namespace {
@@ -22,8 +22,11 @@ DeviceChoice choose_model(const Case& subject, std::string_view logged_card) {
       return {model.id, "the card that the log names"};
   }
   const DeviceInfo gpu{.kind = DeviceKind::planned};
-  const Bytes need =
-      std::max(subject.memory.limit.value_or(0), outline_of(subject, gpu).peak_bytes);
+  const Bytes limit = subject.memory.limit.value_or(0);
+  const Bytes peak = outline_of(subject, gpu).peak_bytes;
+  // A bare request's control is more memory, so the card needs room for that too.
+  const bool is_request = subject.layers.front().kind == LayerKind::request;
+  const Bytes need = is_request ? checked_add(limit, peak) : std::max(limit, peak);
   const GpuProfile usual = find_gpu("t4");
   if (usual.usable_bytes() >= need) return {usual.id, "a common card with room for this case"};
   for (const GpuProfile& model : models) {

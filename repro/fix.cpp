@@ -76,10 +76,10 @@ class FixSearch {
     while (layer.bytes > 1) {
       layer.bytes /= 2;
       layer.shape.clear();
-      if (works(changed, fmt::format("a request of {} instead of {}, for which {} has no room",
-                                     format_size(layer.bytes),
-                                     format_size(failing_.layers.front().bytes),
-                                     runner_.info().id))) {
+      if (works(changed,
+                fmt::format("a request of {} instead of {}, for which {} has no room",
+                            format_size(layer.bytes), format_size(failing_.layers.front().bytes),
+                            runner_.info().id))) {
         return true;
       }
     }
@@ -104,6 +104,11 @@ class FixSearch {
     if (memory.heap) {
       // The heap stays as it is, and can grow by regions.
       memory.limit = checked_add(memory.heap->pool_bytes(), round_up(needed, 1_MiB));
+      // Where a driver refused what it reported free, the shortfall is not known.
+      const Bytes stated = failing_.memory.limit.value_or(0);
+      if (memory.allocator == AllocatorKind::caching && *memory.limit < stated + 1_KiB) {
+        memory.limit = checked_add(stated, needed);
+      }
     } else {
       memory.limit = round_up(checked_add(memory.held, needed), 1_MiB);
     }

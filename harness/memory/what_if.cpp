@@ -37,7 +37,12 @@ class FitFinder {
     const auto completing =
         std::ranges::find_if(ranking_, [&](std::size_t index) { return fit.completes[index]; });
     const Bytes least = result_.settings[best()].limits.least.bytes;
-    if (completing != ranking_.end()) {
+    fit.starts_afresh = usable < result_.start_bytes;
+    if (completing != ranking_.end() && fit.starts_afresh && result_.recorded_failures != 0) {
+      // The heap that was left out may be the very reason for the failure.
+      fit.completes.assign(settings_.size(), false);
+      fit.is_undecided = true;
+    } else if (completing != ranking_.end()) {
       fit.setting = *completing;
     } else if (least > usable) {
       fit.short_bytes = least - usable;

@@ -23,6 +23,7 @@ struct MemoryFit {
   Bytes short_bytes = 0;               // of the least limit, if no setting completes
   // It would complete but for the segments that were there when the recording began.
   bool is_undecided = false;
+  bool starts_afresh = false;  // those segments do not fit, so their tensors were requested anew
 
   bool as_recorded() const { return completes.front(); }
 };

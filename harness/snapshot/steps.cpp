@@ -107,6 +107,7 @@ std::vector<Leak> find_leaks(const Snapshot& snapshot, const History& history,
   if (steps.size() < fewest_steps_for_leaks) return {};
   struct Growth {
     Trend bytes, blocks;
+    std::int64_t afterwards = 0;  // the bytes gained since the last step began
   };
   std::vector<Growth> sites(snapshot.sites.size());
   // The first step makes optimizer state and workspaces, and is left out.
@@ -128,11 +129,19 @@ std::vector<Leak> find_leaks(const Snapshot& snapshot, const History& history,
       sites[site].blocks.end_step(step);
     }
   }
+  for (const HistoryEvent& event : history.events | std::views::drop(steps.back())) {
+    const bool is_alloc = event.action == SnapshotEntry::Action::alloc;
+    if (!is_alloc && event.action != SnapshotEntry::Action::free) continue;
+    const LiveBlock& block = history.allocations[event.subject].block;
+    sites[snapshot.stacks[block.stack].site].afterwards +=
+        (is_alloc ? 1 : -1) * static_cast<std::int64_t>(block.requested);
+  }
   // Blocks older than the trace have lost their site. A queue that only replaces them is no leak.
   const std::int64_t replaced = -std::min<std::int64_t>(sites[0].bytes.gain, 0);
   std::vector<Leak> leaks;
   for (SiteId site = 0; site < sites.size(); ++site) {
-    const auto& [bytes, blocks] = sites[site];
+    const auto& [bytes, blocks, afterwards] = sites[site];
+    if (-2 * afterwards > bytes.gain) continue;  // It was given back in the end.
     // Inputs of varying size make a few rises in bytes by chance.
     if (bytes.gain > 2 * replaced &&
         (blocks.keeps_rising(3, judged) || bytes.keeps_rising(7, judged)))

@@ -74,7 +74,8 @@ void add_replay_rows(const Trace& trace, Json& document);
 inline constexpr std::size_t most_replay_rows_shown = 40;
 Page replay_page(const Json& document);
 
-Json what_if_document(const WhatIf& result);
+// `snapshot` is what the trace's snapshot says by itself, if it came from one.
+Json what_if_document(const WhatIf& result, const Json& snapshot = {});
 Page what_if_page(const Json& document);
 
 Json devices_document(const std::vector<GpuProfile>& models, const std::vector<LocalGpu>& local,

@@ -70,8 +70,8 @@ Page replay_page(const Json& document) {
     fields.add("as recorded",
                differing.empty()
                    ? fmt::format("all {} rows that state a result", count_at(document, "compared"))
-                   : fmt::format("all but {} of {} rows; the first to differ is {} {}",
-                                 differing.size(), count_at(document, "compared"),
+                   : fmt::format("{} of {} rows differ; the first is {} {}",
+                                 format_count(differing.size()), count_at(document, "compared"),
                                  has("snapshot") ? "entry" : "line", differing[0].dump()));
   }
   Page page{Heading{fmt::format("{} through the {} allocator ({})", text_at(document, "trace"),

@@ -21,6 +21,7 @@ Json fit_json(const MemoryFit& fit, const std::string& device, const WhatIf& res
           {"cap_bytes", or_null(fit.cap)},
           {"cap_line", or_null(fit.cap_line)},
           {"undecided", fit.is_undecided},
+          {"starts_afresh", fit.starts_afresh},
           {"short_bytes", fit.short_bytes}};
 }
 
@@ -38,6 +39,7 @@ std::string verdict_text(const WhatIf& result) {
   std::string memory = format_size(fit.usable_bytes);
   if (!result.target_card.empty())
     memory = fmt::format("the {} usable on {}", memory, result.target_card);
+  if (fit.starts_afresh && fit.setting) memory += ", its first tensors allocated afresh,";
   if (fit.as_recorded())
     return fmt::format("The run completes in {} as recorded. {}", memory, saving_text(result));
   if (fit.is_undecided) {
@@ -60,6 +62,19 @@ std::string verdict_text(const WhatIf& result) {
                          ? ""
                          : fmt::format(". The live tensors alone are {} too many",
                                        format_size(result.floor_bytes - fit.usable_bytes)));
+}
+
+std::string leak_warning(const Json& snapshot) {
+  if (snapshot.is_null()) return "";
+  Bytes growth = 0;
+  for (const Json& device : snapshot["devices"]) {
+    for (const Json& leak : device["leaks"]) growth += leak["bytes_per_step"].get<Bytes>();
+  }
+  if (growth == 0) return "";
+  return fmt::format(
+      " Memory grows by {} a step, so any setting or card only puts a failure off; `oomlab "
+      "explain` names the line.",
+      format_size(growth));
 }
 
 // Nothing where no setting helps, or the recorded one is as good as any.
@@ -106,7 +121,7 @@ Table settings_table(const Json& document) {
   Table table{{{"setting"}, {"least", true}, {"safe from", true}, {"fits"}}};
   for (const Json& row : document["rows"]) {
     const auto marked = [&](const char* size, const char* proof) {
-      return (is_set(row[proof], "exact") ? "" : "~") + size_at(row, size);
+      return (is_set(row[proof], "exact") ? "" : "~") + format_size_up(row[size].get<Bytes>());
     };
     table.rows.push_back({(is_set(row, "recorded") ? "* " : "  ") + text_at(row, "setting"),
                           marked("least_bytes", "least"), marked("safe_bytes", "safe"),
@@ -137,6 +152,7 @@ Table cards_table(const Json& document) {
     if (is_set(card, "fits") && !is_set(card, "fits_as_recorded"))
       best += ": " + text_at(card, "setting");
     if (is_set(card, "undecided")) best = "the trace cannot tell";
+    if (is_set(card, "fits") && is_set(card, "starts_afresh")) best += ", allocated afresh";
     if (has(card, "cap_bytes")) best += ", capped";
     table.rows.push_back({text_at(card, "device"), size_at(card, "usable_bytes"),
                           is_set(card, "fits_as_recorded") ? "fits" : "no", best});
@@ -146,7 +162,7 @@ Table cards_table(const Json& document) {
 
 }  // namespace
 
-Json what_if_document(const WhatIf& result) {
+Json what_if_document(const WhatIf& result, const Json& snapshot) {
   Json rows = Json::array();
   for (const SettingResult& setting : result.settings) {
     rows.push_back(
@@ -171,7 +187,7 @@ Json what_if_document(const WhatIf& result) {
       {"floor_bytes", result.floor_bytes},
       {"limit_bytes", result.target ? Json(result.target->usable_bytes) : Json()},
       {"recorded_failures", result.recorded_failures},
-      {"verdict", verdict_text(result)},
+      {"verdict", verdict_text(result) + leak_warning(snapshot)},
       {"paste", lines_to_paste(result)},
       {"best", rows[result.best]},
       {"target", result.target ? fit_json(*result.target, result.target_card, result) : Json()},

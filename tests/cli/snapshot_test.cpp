@@ -71,6 +71,11 @@ TEST_F(Snapshots, ALeakIsFoundWithOrWithoutFrames) {
   EXPECT_THAT(incident["advice"][0], HasSubstr("train.py:44 in main grows by 48.00 MiB a step"));
 }
 
+TEST_F(Snapshots, GrowthThatIsGivenBackIsNoLeak) {
+  make("gather");
+  EXPECT_EQ(memory()["leaks"], Document::array());
+}
+
 TEST_F(Snapshots, LayersAndRandomRequestsAreNoSteps) {
   make("loop --layers 40 --limit 2800");
   EXPECT_EQ(memory(0)["leaks"], nullptr);

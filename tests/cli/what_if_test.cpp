@@ -26,6 +26,22 @@ TEST_F(WhatIfCommand, TheNamedSettingCompletesInAPlainReplay) {
   EXPECT_EQ(json(replay + " --alloc-conf " + line.substr(line.find('=') + 1))["failures"], 0);
 }
 
+TEST_F(WhatIfCommand, ASmallerCardIsNotSaidToFitByLeavingOutTheHeap) {
+  write_file(folder / "late.csv",
+             fmt::format("# allocator=caching\nevent,id,bytes,region,offset,allocated_bytes\n"
+                         "init_segment,,{0},0,{0},{0}\ninit_block,a,{1},0,0,{1}\noom,b,{2},,,\n",
+                         20_GiB, 12_MiB, 4_GiB));
+  const Document card = json("replay late.csv --what-if --device t4", 1)["target"];
+  EXPECT_EQ(card["undecided"], true);
+  EXPECT_EQ(card["fits_as_recorded"], false);
+}
+
+TEST_F(WhatIfCommand, ALeakIsSaidToOutgrowAnyCard) {
+  EXPECT_THAT(json("replay examples/leak.pickle --what-if --device t4")["verdict"],
+              HasSubstr("grows by 48.00 MiB a step"));
+  EXPECT_EQ(run("repro examples/leak.pickle").status, 2);
+}
+
 TEST_F(WhatIfCommand, ListsTheCardsAndSaysWhatMustGo) {
   const Document cards = json("replay pinned.csv --what-if --device rtx3080,t4,h200")["devices"];
   EXPECT_EQ(cards[0]["short_bytes"], 12_GiB + 12_MiB - cards[0]["usable_bytes"].get<Bytes>());

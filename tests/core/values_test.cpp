@@ -7,6 +7,12 @@ namespace {
 
 using testing::is_refused_with;
 
+TEST(Sizes, ALimitIsPrintedNoLowerThanItIs) {
+  EXPECT_EQ(format_size_up(14_GiB), "14.00 GiB");
+  EXPECT_EQ(format_size_up(14_GiB + 1), "14.01 GiB");
+  EXPECT_EQ(format_size_up(5'950'000'000), "5.55 GiB");
+}
+
 TEST(Sizes, AreReadInEveryUnit) {
   EXPECT_EQ(parse_size("4096"), 4096);
   EXPECT_EQ(parse_size("64MiB"), 67'108'864);

@@ -128,6 +128,16 @@ def loop(card: Card, options: argparse.Namespace) -> None:
             card.free(tensor)
 
 
+def gather(card: Card, options: argparse.Namespace) -> None:
+    """Results pile up, and are then let go."""
+    results = []
+    for _ in range(options.steps):
+        card.free(card.alloc(64 * MIB, main_at(10)))
+        results.append(card.alloc(16 * MIB, main_at(11)))
+    for result in results:
+        card.free(result)
+
+
 def fragmented(card: Card, _: argparse.Namespace) -> None:
     """2 MiB keep 600 from being used for 700."""
     card.free(card.alloc(600 * MIB, main_at(10)))
@@ -159,7 +169,7 @@ def churn(card: Card, options: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    programs = {program.__name__: program for program in (loop, fragmented, retry, churn)}
+    programs = {program.__name__: program for program in (loop, gather, fragmented, retry, churn)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("program", choices=programs)
     parser.add_argument("output", type=Path)
