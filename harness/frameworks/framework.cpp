@@ -107,10 +107,9 @@ void Framework::initialise(LayerState& state) {
 
 Tensor Framework::run_conv(const ConvOp& op, const LayerState& state, const Tensor& dy) {
   const Operand output = operands_of(op).back();
-  Tensor result = executor_.allocate(name_of(output.slot),
-                                     op.pass == Pass::forward ? Role::activation : Role::gradient,
-                                     output.slot == Slot::dw ? filter_shape(op) : output.shape,
-                                     op.dtype);
+  Tensor result = executor_.allocate(
+      name_of(output.slot), op.pass == Pass::forward ? Role::activation : Role::gradient,
+      output.slot == Slot::dw ? filter_shape(op) : output.shape, op.dtype);
   run_layer_op(
       op,
       {{Slot::x, state.x}, {Slot::w, state.parameters[0]}, {Slot::dy, dy}, {output.slot, result}});

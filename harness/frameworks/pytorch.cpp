@@ -39,9 +39,9 @@ PyTorch::PyTorch(const Case& subject, const Target& target, Executor& executor)
 const Tensor& PyTorch::cublas_workspace(Pass pass) {
   Tensor& workspace = cublas_workspaces_[pass == Pass::forward ? 0 : 1];
   if (!workspace && executor().depth() > Depth::tensors) {
-    workspace = executor().allocate_bytes(
-        "cublas_workspace", Role::workspace,
-        cublas_workspace_bytes(target().device.compute_capability));
+    workspace =
+        executor().allocate_bytes("cublas_workspace", Role::workspace,
+                                  cublas_workspace_bytes(target().device.compute_capability));
   }
   return workspace;
 }

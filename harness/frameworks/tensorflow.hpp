@@ -22,7 +22,6 @@ class TensorFlow final : public Framework {
 
  private:
   bool is_old() const { return subject().framework != FrameworkKind::tensorflow; }
-  
 
   // A temporary in `layout`, named for it.
   Tensor temporary(std::string_view name, const Shape& dims, Layout layout, DType dtype);
@@ -37,7 +36,7 @@ class TensorFlow final : public Framework {
   bool deals_into_blocks(const ConvOp& op) const;
   Tensor reblock(std::string_view name, Role role, const SpaceToBatchOp& op, const Tensor& x);
   ConvOp batched_op(LayerState& state, const ConvOp& op);
-  
+
   Tensor conv_operand(std::string_view name, const Tensor& tensor, const Activation& as,
                       Layout layout);
   Tensor converted_filter(const ConvOp& computed, const Tensor& w);

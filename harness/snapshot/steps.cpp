@@ -107,7 +107,7 @@ std::vector<Leak> find_leaks(const Snapshot& snapshot, const History& history,
   if (steps.size() < fewest_steps_for_leaks) return {};
   struct Growth {
     Trend bytes, blocks;
-    std::int64_t afterwards = 0;  // the bytes gained since the last step began
+    std::int64_t level = 0, lowest = 0;  // at the end, and in the last whole step, from its start
   };
   std::vector<Growth> sites(snapshot.sites.size());
   // The first step makes optimizer state and workspaces, and is left out.
@@ -129,19 +129,21 @@ std::vector<Leak> find_leaks(const Snapshot& snapshot, const History& history,
       sites[site].blocks.end_step(step);
     }
   }
-  for (const HistoryEvent& event : history.events | std::views::drop(steps.back())) {
+  for (std::size_t index = steps[judged]; index < history.events.size(); ++index) {
+    const HistoryEvent& event = history.events[index];
     const bool is_alloc = event.action == SnapshotEntry::Action::alloc;
     if (!is_alloc && event.action != SnapshotEntry::Action::free) continue;
     const LiveBlock& block = history.allocations[event.subject].block;
-    sites[snapshot.stacks[block.stack].site].afterwards +=
-        (is_alloc ? 1 : -1) * static_cast<std::int64_t>(block.requested);
+    Growth& growth = sites[snapshot.stacks[block.stack].site];
+    growth.level += (is_alloc ? 1 : -1) * static_cast<std::int64_t>(block.requested);
+    if (index < steps.back()) growth.lowest = std::min(growth.lowest, growth.level);
   }
   // Blocks older than the trace have lost their site. A queue that only replaces them is no leak.
   const std::int64_t replaced = -std::min<std::int64_t>(sites[0].bytes.gain, 0);
   std::vector<Leak> leaks;
   for (SiteId site = 0; site < sites.size(); ++site) {
-    const auto& [bytes, blocks, afterwards] = sites[site];
-    if (-2 * afterwards > bytes.gain) continue;  // It was given back in the end.
+    const auto& [bytes, blocks, level, lowest] = sites[site];
+    if (2 * (lowest - level) > bytes.gain) continue;  // It was given back in the end.
     // Inputs of varying size make a few rises in bytes by chance.
     if (bytes.gain > 2 * replaced &&
         (blocks.keeps_rising(3, judged) || bytes.keeps_rising(7, judged)))
