@@ -8,22 +8,6 @@
 namespace oomlab {
 namespace {
 
-void check_input(const Case& subject) {
-  if (subject.input.empty()) throw InputError("the case has no input shape");
-  if (subject.input.size() >= TransposeOp::max_rank) {
-    throw InputError("an input has at most {} axes beside the batch", TransposeOp::max_rank - 1);
-  }
-  const auto check = [](std::string_view what, std::int64_t size) {
-    if (size < 1 || size > max_dimension) {
-      throw InputError("{} must be between 1 and {}, not {}", what, format_count(max_dimension),
-                       size);
-    }
-  };
-  check("the batch", subject.batch);
-  for (const std::int64_t size : subject.input) check("each size of the input", size);
-  checked_multiply(byte_count(subject.input, subject.dtype), subject.batch);
-}
-
 std::string describe_conv(const Layer& layer, std::size_t axes) {
   const Shape kernel = layer.kernel.size() == 1 ? Shape(axes, layer.kernel[0]) : layer.kernel;
   std::string text = fmt::format(", {} filters of {}", layer.filters, fmt::join(kernel, "x"));
@@ -56,33 +40,6 @@ EnginePolicy EnginePolicy::parse(std::string_view text) {
 }
 
 std::string EnginePolicy::text() const { return kind == Kind::named ? name : name_of(kind); }
-
-std::vector<PlacedLayer> place_layers(const Case& subject) {
-  if (subject.layers.empty()) throw InputError("the case has no layer");
-  const bool bare_request =
-      std::ranges::count(subject.layers, LayerKind::request, &Layer::kind) > 0;
-  if (bare_request && subject.layers.size() > 1) {
-    throw InputError("a 'request' must be the case's only layer");
-  }
-  if (!bare_request) check_input(subject);
-  Activation flowing{subject.input, subject.layout};
-  flowing.dims.insert(flowing.dims.begin(), subject.batch);
-  std::vector<PlacedLayer> placed;
-  for (const Layer& layer : subject.layers) {
-    try {
-      placed.push_back(place_layer(layer, flowing, subject.dtype));
-    } catch (LayerError& error) {
-      error.layer = placed.size();
-      throw;
-    }
-    if (layer.name.empty()) {
-      placed.back().name = name_of(layer.kind);
-      if (subject.layers.size() > 1) placed.back().name += fmt::format("_{}", placed.size());
-    }
-    flowing = placed.back().output;
-  }
-  return placed;
-}
 
 bool depends_on_batch(const Case& subject) {
   return subject.pass != Pass::init && subject.layers.front().kind != LayerKind::request;

@@ -79,6 +79,11 @@ struct Expectation {
   bool is_batch_assumed = false;
 };
 
+struct NamedInput {
+  std::string name;
+  Shape shape;  // of one sample
+};
+
 struct Case {
   std::string name;
   FrameworkKind framework = FrameworkKind::none;
@@ -90,6 +95,13 @@ struct Case {
   Layout layout = Layout::nchw;
   Shape input;  // of one sample: channels, then the spatial axes
   std::vector<Layer> layers;
+  std::vector<NamedInput> more_inputs;
+
+  bool amp = false;  // convolutions and products run on f16 copies, as under PyTorch's autocast
+  std::int64_t accumulate = 1;  // batches whose gradients make one update
+  // The layers, each a cut point, that end a stretch whose activations are computed again for the
+  // backward pass. What follows the last is not.
+  std::vector<std::string> checkpoints;
 
   std::optional<EnginePolicy> engine;  // the framework's if absent
   std::optional<Bytes> workspace_limit;
@@ -102,11 +114,9 @@ struct Case {
 
   MemoryConditions memory;
   std::optional<Expectation> expect;
-  std::vector<std::string> assumed;  // each value that a log did not determine, with the reason
+  std::vector<std::string> assumed;   // each value that a log did not determine, with the reason
+  std::vector<std::string> warnings;  // what a reader of any result for this case must know
 };
-
-// Throws LayerError for the first layer that cannot be, and InputError for a bad input or batch.
-std::vector<PlacedLayer> place_layers(const Case& subject);
 
 // False for weights at initialisation and for a bare request.
 bool depends_on_batch(const Case& subject);

@@ -127,7 +127,10 @@ std::vector<Operand> operands_of(const Op& op) {
 }
 
 DType dtype_of(const Op& op) {
-  return std::visit([](const auto& held) { return held.dtype; }, op);
+  return std::visit(Overloaded{[](const MapOp& map) { return map.y.dtype; },
+                               [](const SumOp& sum) { return sum.y.dtype; },
+                               [](const auto& held) { return held.dtype; }},
+                    op);
 }
 
 double flop_count(const Op& op) {
@@ -162,7 +165,14 @@ std::string describe(const Op& op) {
                  [](const SpaceToBatchOp& blocks) {
                    return std::string(blocks.inverse ? "batch to space" : "space to batch");
                  },
-                 [](const FillOp&) { return std::string("fill"); }},
+                 [](const FillOp&) { return std::string("fill"); },
+                 [](const MapOp&) { return std::string("elementwise"); },
+                 [](const SumOp&) { return std::string("sum"); },
+                 [](const PoolOp& pool) { return "pool " + name_of(pool.pass); },
+                 [](const ResizeOp& resize) { return "resize " + name_of(resize.pass); },
+                 [](const LayerNormOp& norm) { return "layer norm " + name_of(norm.pass); },
+                 [](const SoftmaxOp& softmax) { return "softmax " + name_of(softmax.pass); },
+                 [](const LikelihoodOp& loss) { return "likelihood " + name_of(loss.pass); }},
       op);
 }
 

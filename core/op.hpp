@@ -5,16 +5,11 @@
 #include <variant>
 #include <vector>
 
-#include "core/tensor.hpp"
+#include "core/network_ops.hpp"
 
 // What a device is asked to compute in one launch. Every tensor is packed.
 
 namespace oomlab {
-
-enum class Pass { forward, backward_data, backward_filter, backward, init };
-constexpr Spelling spelling_of(Pass) {
-  return {"pass", "forward backward_data backward_filter backward init"};
-}
 
 // A cross-correlation over two or three spatial axes; a 1-D one has height 1. The filter's
 // logical dimensions are K, C/groups, kernel..., stored in the op's layout.
@@ -119,7 +114,8 @@ struct FillOp {
 };
 
 using Op =
-    std::variant<ConvOp, BatchNormOp, DenseOp, BiasOp, TransposeOp, PadOp, SpaceToBatchOp, FillOp>;
+    std::variant<ConvOp, BatchNormOp, DenseOp, BiasOp, TransposeOp, PadOp, SpaceToBatchOp, FillOp,
+                 MapOp, SumOp, PoolOp, ResizeOp, LayerNormOp, SoftmaxOp, LikelihoodOp>;
 
 enum class Slot {
   x,
@@ -136,14 +132,19 @@ enum class Slot {
   saved_inverse_deviation,
   dscale,
   dbias,
+  second,
+  third,
+  indices,
   reserve,    // Engine::reserve_bytes, kept from batch norm's training pass to its backward pass
   workspace,  // Engine::workspace_bytes
 };
 constexpr Spelling spelling_of(Slot) {
   return {"operand",
           "x w y dx dw dy scale bias mean variance saved_mean saved_inverse_deviation dscale dbias "
-          "reserve workspace"};
+          "second third indices reserve workspace"};
 }
+
+inline constexpr std::array map_input_slots{Slot::x, Slot::second, Slot::third};
 
 // The addresses of one launch, by slot; null where the op has no such operand.
 class Buffers {
@@ -166,6 +167,14 @@ struct Operand {
 
 // The op's tensors, inputs first. Reserve and workspace belong to the engine and are not listed.
 std::vector<Operand> operands_of(const Op& op);
+
+std::vector<Operand> list_operands(const MapOp& op);
+std::vector<Operand> list_operands(const SumOp& op);
+std::vector<Operand> list_operands(const PoolOp& op);
+std::vector<Operand> list_operands(const ResizeOp& op);
+std::vector<Operand> list_operands(const LayerNormOp& op);
+std::vector<Operand> list_operands(const SoftmaxOp& op);
+std::vector<Operand> list_operands(const LikelihoodOp& op);
 
 DType dtype_of(const Op& op);
 

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "core/case.hpp"
+#include "core/graph.hpp"
 #include "harness/memory/allocator.hpp"
 #include "harness/timing/timing.hpp"
 #include "kernels/device.hpp"
@@ -49,6 +49,21 @@ constexpr Spelling spelling_of(Outcome) {
 enum class Basis { planned, measured };
 constexpr Spelling spelling_of(Basis) { return {"basis", "planned measured"}; }
 
+enum class Stage { setup, forward, backward, update };
+constexpr Spelling spelling_of(Stage) { return {"stage", "setup forward backward update"}; }
+
+// A place in a run.
+struct StepPoint {
+  int step = 0;  // from 1; 0 is the set-up
+  Stage stage = Stage::setup;
+  std::string layer;
+};
+
+struct LayerShare {
+  std::string layer;
+  Bytes bytes = 0;
+};
+
 struct Request {
   std::string tensor;  // "conv2d/y"
   Role role = Role::temporary;
@@ -60,6 +75,7 @@ struct Failure {
   Request request;
   Refuser refused_by = Refuser::limit;
   Bytes in_use_bytes = 0;
+  StepPoint at;
 };
 
 struct Launch {
@@ -84,12 +100,16 @@ struct Trial {
   Bytes activation_bytes = 0;
   Bytes workspace_bytes = 0;  // the largest that a launch used
   BytesByRole peak_by_role{};
+  StepPoint peak_at;
+  std::vector<LayerShare> peak_holders;  // the few layers that made most of it, largest first
+  int steps = 0;                         // taken until the reserved memory settled
+  Bytes settled_peak_bytes = 0;          // in use, in the last of them
   // The most that the process held after a launch, by the driver's account or as resident memory,
   // and how much of that lay outside the allocator.
   std::optional<Bytes> process_bytes, overhead_bytes;
 
-  std::vector<Launch> launches;
-  bool checked = false;  // every launch agreed with the reference
+  std::vector<Launch> launches;  // of the last step; of a network, only the libraries' ops
+  bool checked = false;          // every launch agreed with the reference
   std::optional<Timing> timing;
 
   bool fits() const { return outcome == Outcome::fits; }
@@ -106,6 +126,7 @@ struct Outline {
   struct Step {
     Request request;
     bool releases = false;
+    Stage stage = Stage::setup;
   };
   struct LayerOp {
     std::string layer;
@@ -120,6 +141,7 @@ struct Outline {
   Bytes parameter_bytes = 0;
 };
 
+// A network's has two steps, since the first creates the optimizer's state.
 Outline outline_of(const Case& subject, const DeviceInfo& device);
 
 }  // namespace oomlab

@@ -43,6 +43,15 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PadOp, dtype, input, before, after)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SpaceToBatchOp, inverse, dtype, layout, space, block, before,
                                    after)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(FillOp, dtype, count, seed, low, high)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Strided, dtype, strides, offset)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(MapOp, function, dims, y, inputs, alpha, beta, curve, seed)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SumOp, dims, x, y, alpha)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PoolOp, pass, kind, dtype, layout, input, output, kernel, stride,
+                                   dilation, pad_before, pad_after, keeps_indices)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ResizeOp, pass, is_linear, dtype, layout, input, output)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LayerNormOp, pass, dtype, rows, columns)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SoftmaxOp, pass, is_log, dtype, outer, classes, inner)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LikelihoodOp, pass, dtype, outer, classes, inner)
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DeviceInfo, id, name, kind, compute_capability, total_bytes,
                                    usable_bytes, caveat, facts)
@@ -52,12 +61,14 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Timing, median_ms, q1_ms, q3_ms, noise, sampl
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TimingRules, max_noise, max_seconds, min_seconds, min_samples)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Ceilings, bytes_per_s, flops_per_s, tensor_flops_per_s)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Request, tensor, role, shape, bytes)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Failure, request, refused_by, in_use_bytes)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(StepPoint, step, stage, layer)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LayerShare, layer, bytes)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Failure, request, refused_by, in_use_bytes, at)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Launch, layer, op, engine, flops, traffic_bytes, timing)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Trial, outcome, reason, basis, failed, limit_bytes, peak_bytes,
                                    reserved_bytes, tensor_bytes, activation_bytes, workspace_bytes,
-                                   peak_by_role, launches, checked, timing, process_bytes,
-                                   overhead_bytes)
+                                   peak_by_role, peak_at, peak_holders, steps, settled_peak_bytes,
+                                   launches, checked, timing, process_bytes, overhead_bytes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(EngineList, engines, outcome, reason)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(EngineResult, outcome, reason, checked, timing)
 

@@ -1,5 +1,7 @@
 #include "harness/cases/axes.hpp"
 
+#include "core/graph.hpp"
+
 namespace oomlab {
 namespace {
 

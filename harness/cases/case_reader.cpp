@@ -1,6 +1,7 @@
 #include <filesystem>
 #include <set>
 
+#include "core/graph.hpp"
 #include "harness/cases/case_file.hpp"
 #include "harness/memory/alloc_conf.hpp"
 #include "io/builtin.hpp"
@@ -65,7 +66,7 @@ Layer read_layer(const TomlTable& table) {
     case LayerKind::batch_norm:
       table.allow_only("op name");
       break;
-    case LayerKind::request:
+    default:
       table.allow_only("op name bytes shape");
       layer.bytes = table.size("bytes").value_or(0);
       layer.shape = table.integers("shape").value_or(Shape{});
@@ -146,13 +147,7 @@ Expectation read_expectation(const TomlTable& table) {
 
 void check_shapes(const Case& subject, const TomlTable& file) {
   try {
-    std::set<std::string> names;
-    for (const PlacedLayer& layer : place_layers(subject)) {
-      if (names.insert(layer.name).second) continue;
-      LayerError repeated("name", fmt::format("two layers are named '{}'", layer.name));
-      repeated.layer = names.size();
-      throw LayerError(repeated);
-    }
+    place_layers(subject);
   } catch (const LayerError& error) {
     file.tables("layer").at(error.layer).fail(error.key, error.what());
   } catch (const InputError& error) {

@@ -8,7 +8,12 @@ namespace oomlab {
 namespace {
 
 EngineFamilies all_families(const Op& op) {
-  return std::visit([](const auto& held) { return families_of(held); }, op);
+  return std::visit(
+      [&](const auto& held) -> EngineFamilies {
+        if constexpr (requires { families_of(held); }) return families_of(held);
+        throw Unsupported("the CPU device has no {}", describe(op));
+      },
+      op);
 }
 
 int slowness(const Op& op, const Engine& engine) {

@@ -114,7 +114,11 @@ Reference reference_for(const Op& op, const Buffers& inputs) {
                  [&](const BatchNormOp& norm) { return batch_norm_reference(norm, inputs); },
                  [&](const auto& simple) -> Reference {
                    return [simple, inputs](Slot /*output*/, std::int64_t index) {
-                     return value_at(simple, inputs, index);
+                     if constexpr (requires { value_at(simple, inputs, index); })
+                       return value_at(simple, inputs, index);
+                     else
+                       throw Unsupported("no reference for {}", describe(simple));
+                     return value_at(FillOp{}, inputs, index);
                    };
                  }},
       op);

@@ -1,5 +1,6 @@
 #include "harness/cases/case_file.hpp"
 
+#include "core/graph.hpp"
 #include "harness/cases/axes.hpp"
 #include "harness/cases/overrides.hpp"
 #include "tests/support/matchers.hpp"

@@ -1,5 +1,6 @@
 #include <gmock/gmock.h>
 
+#include "core/graph.hpp"
 #include "repro/advice/advice.hpp"
 #include "repro/heap_analysis.hpp"
 #include "repro/logs/read_log.hpp"

@@ -2,6 +2,7 @@
 
 #include <re2/re2.h>
 
+#include "core/graph.hpp"
 #include "repro/logs/readers/readers.hpp"
 
 // Messages that state a whole convolution, whether or not memory ran out.

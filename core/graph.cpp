@@ -1,0 +1,150 @@
+#include "core/graph.hpp"
+
+#include <algorithm>
+#include <unordered_map>
+
+namespace oomlab {
+namespace {
+
+Activation placed_input(const Case& subject, const Shape& sample) {
+  if (sample.empty()) throw InputError("the case has no input shape");
+  if (sample.size() >= TransposeOp::max_rank) {
+    throw InputError("an input has at most {} axes beside the batch", TransposeOp::max_rank - 1);
+  }
+  const auto check = [](std::string_view what, std::int64_t size) {
+    if (size < 1 || size > max_dimension) {
+      throw InputError("{} must be between 1 and {}, not {}", what, format_count(max_dimension),
+                       size);
+    }
+  };
+  check("the batch", subject.batch);
+  for (const std::int64_t size : sample) check("each size of the input", size);
+  checked_multiply(byte_count(sample, subject.dtype), subject.batch);
+  Activation input{sample, subject.layout};
+  input.dims.insert(input.dims.begin(), subject.batch);
+  return input;
+}
+
+class Placer {
+ public:
+  explicit Placer(const Case& subject) : subject_(subject) {
+    if (subject.layers.front().kind == LayerKind::request) return;
+    inputs_.push_back(placed_input(subject, subject.input));
+    for (const NamedInput& input : subject.more_inputs) {
+      if (input.name == first_input_name ||
+          !sources_.emplace(input.name, ~static_cast<int>(inputs_.size())).second) {
+        throw InputError("two inputs are named '{}'", input.name);
+      }
+      inputs_.push_back(placed_input(subject, input.shape));
+    }
+  }
+
+  std::vector<PlacedLayer> place_all() && {
+    placed_.reserve(subject_.layers.size());
+    for (const Layer& layer : subject_.layers) {
+      std::string name = layer.name.empty() ? name_of(layer.kind) : layer.name;
+      if (layer.name.empty() && subject_.layers.size() > 1) {
+        name += fmt::format("_{}", placed_.size() + 1);
+      }
+      try {
+        place(layer, name);
+      } catch (const LayerError& error) {
+        throw named(error, name);
+      }
+    }
+    return std::move(placed_);
+  }
+
+ private:
+  LayerError named(LayerError error, const std::string& name) const {
+    if (subject_.layers.size() > 1) {
+      error = LayerError(error.key, fmt::format("layer '{}': {}", name, error.what()));
+    }
+    error.layer = placed_.size();
+    return error;
+  }
+
+  int source_named(const std::string& name) const {
+    if (const auto found = sources_.find(name); found != sources_.end()) return found->second;
+    if (name == first_input_name) return ~0;
+    if (std::ranges::count(subject_.layers, name, &Layer::name) > 0) {
+      throw LayerError("inputs", fmt::format("it reads '{}', which does not come before it; the "
+                                             "layers are out of order or form a cycle",
+                                             name));
+    }
+    throw LayerError("inputs", fmt::format("it reads '{}', which is no layer or input", name));
+  }
+
+  void place(const Layer& layer, const std::string& name) {
+    const bool is_source = layer.kind == LayerKind::parameter ||
+                           layer.kind == LayerKind::constant || layer.kind == LayerKind::request;
+    std::vector<int> sources;
+    sources.reserve(layer.inputs.size());
+    for (const std::string& input : layer.inputs) sources.push_back(source_named(input));
+    if (sources.empty() && !is_source) sources.push_back(static_cast<int>(placed_.size()) - 1);
+    std::vector<Activation> inputs;
+    inputs.reserve(sources.size());
+    for (const int source : sources) {
+      inputs.push_back(source < 0 ? inputs_[~source] : placed_[source].output);
+    }
+    PlacedLayer placed = place_layer(layer, inputs, subject_.dtype);
+    if (!sources_.emplace(name, static_cast<int>(placed_.size())).second) {
+      throw LayerError("name", fmt::format("two layers are named '{}'", name));
+    }
+    placed.name = name;
+    placed.sources = std::move(sources);
+    placed_.push_back(std::move(placed));
+  }
+
+  const Case& subject_;
+  std::vector<Activation> inputs_;
+  std::vector<PlacedLayer> placed_;
+  std::unordered_map<std::string, int> sources_;
+};
+
+}  // namespace
+
+bool is_network(const Case& subject) {
+  return std::ranges::any_of(subject.layers, [](const Layer& layer) {
+    return layer.kind > LayerKind::request || !layer.inputs.empty();
+  });
+}
+
+std::vector<PlacedLayer> place_layers(const Case& subject) {
+  if (subject.layers.empty()) throw InputError("the case has no layer");
+  if (subject.layers.size() > max_layers) {
+    throw InputError("a case has at most {} layers", format_count(max_layers));
+  }
+  if (subject.layers.size() > 1 &&
+      std::ranges::count(subject.layers, LayerKind::request, &Layer::kind) > 0) {
+    throw InputError("a 'request' must be the case's only layer");
+  }
+  return Placer(subject).place_all();
+}
+
+std::vector<std::size_t> outputs_of(const std::vector<PlacedLayer>& layers) {
+  std::vector<bool> is_read(layers.size());
+  for (const PlacedLayer& layer : layers) {
+    for (const int source : layer.sources) {
+      if (source >= 0) is_read[source] = true;
+    }
+  }
+  std::vector<std::size_t> outputs;
+  for (std::size_t index = 0; index < layers.size(); ++index) {
+    if (!is_read[index]) outputs.push_back(index);
+  }
+  return outputs;
+}
+
+std::vector<std::size_t> cut_points(const std::vector<PlacedLayer>& layers) {
+  std::vector<std::size_t> cuts;
+  int earliest = static_cast<int>(layers.size());
+  for (int index = earliest - 1; index > 0; --index) {
+    for (const int source : layers[index].sources) earliest = std::min(earliest, source);
+    if (earliest == index - 1) cuts.push_back(index - 1);
+  }
+  std::ranges::reverse(cuts);
+  return cuts;
+}
+
+}  // namespace oomlab

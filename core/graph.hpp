@@ -1,0 +1,28 @@
+#pragma once
+
+#include "core/case.hpp"
+#include "core/placement.hpp"
+
+// A case's layers as a graph.
+
+namespace oomlab {
+
+// What layers call Case::input.
+inline constexpr std::string_view first_input_name = "input";
+inline constexpr std::size_t max_layers = 100'000;
+
+// Whether the case is a whole model, which gets a loss and an update and steps until its memory
+// settles. A chain of the four ops alone stands for a part of one, and takes a single step.
+bool is_network(const Case& subject);
+
+// One for each of the case's layers, which must each come after those that they read. Throws
+// LayerError for the first that cannot be, and InputError for a bad input or batch.
+std::vector<PlacedLayer> place_layers(const Case& subject);
+
+// The layers that nothing reads.
+std::vector<std::size_t> outputs_of(const std::vector<PlacedLayer>& layers);
+
+// The layers after which nothing earlier is read again, so that the network can be cut there.
+std::vector<std::size_t> cut_points(const std::vector<PlacedLayer>& layers);
+
+}  // namespace oomlab

@@ -1,0 +1,294 @@
+#include "core/placement.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+namespace oomlab {
+namespace {
+
+using Inputs = std::span<const Activation>;
+
+std::size_t from_front(std::string_view key, std::int64_t axis, const Shape& dims) {
+  if (axis < -std::ssize(dims) || axis >= std::ssize(dims)) {
+    throw LayerError(key, fmt::format("the input {} has no axis {}", format_shape(dims), axis));
+  }
+  return static_cast<std::size_t>(axis < 0 ? axis + std::ssize(dims) : axis);
+}
+
+void check_input_count(LayerKind kind, std::size_t count) {
+  using enum LayerKind;
+  const bool is_source = kind == parameter || kind == constant;
+  const std::size_t least = is_source ? 0 : kind == add || kind == multiply ? 2 : 1;
+  const bool takes_more = kind == add || kind == concat;
+  if (count == least || (count > least && takes_more) || (count == 2 && kind == resize)) return;
+  throw LayerError("inputs", fmt::format("{} takes {}{} in 'inputs', not {}", name_of(kind), least,
+                                         takes_more ? " or more" : "", count));
+}
+
+void check_permutation(const Shape& perm, std::size_t rank) {
+  Shape identity(rank);
+  std::iota(identity.begin(), identity.end(), 0);
+  if (std::ranges::is_permutation(perm, identity)) return;
+  throw LayerError("perm", fmt::format("'perm' must name each of the axes 0 to {} once, not {}",
+                                       rank - 1, format_shape(perm)));
+}
+
+void place_dense(const Layer& layer, PlacedLayer& placed) {
+  require_given("units", layer.units != 0);
+  require_range("units", layer.units);
+  const Shape& dims = placed.input.dims;
+  placed.output.dims = layer.kind == LayerKind::dense ? Shape{dims[0], 1} : dims;
+  placed.output.dims.back() = layer.units;
+  const std::int64_t rows = element_count(placed.output.dims) / layer.units;
+  placed.op = DenseOp{Pass::forward, placed.dtype, rows, element_count(dims) / rows, layer.units};
+}
+
+void place_transpose(const Layer& layer, PlacedLayer& placed) {
+  const Shape stored = placed.input.stored();
+  Shape perm = layer.perm;
+  if (perm.empty()) {
+    placed.output.layout = layer.to.value_or(other(placed.input.layout));
+    perm.resize(stored.size());
+    std::iota(perm.begin(), perm.end(), 0);
+    if (placed.output.layout != placed.input.layout) {
+      perm = permutation_to(placed.output.layout, stored.size());
+    }
+    if (stored.size() == 2) perm = {1, 0};
+  } else if (layer.to) {
+    throw LayerError("perm", "give a transpose either 'perm' or 'to', not both");
+  }
+  check_permutation(perm, stored.size());
+  placed.output.dims = logical_shape(permuted(stored, perm), placed.output.layout);
+  placed.op = TransposeOp{placed.dtype, stored, perm};
+}
+
+Shape broadcast(Inputs inputs) {
+  Shape dims;
+  for (const Activation& input : inputs) {
+    if (input.dims.size() > dims.size())
+      dims.insert(dims.begin(), input.dims.size() - dims.size(), 1);
+    auto joint = dims.end() - std::ssize(input.dims);
+    for (const std::int64_t size : input.dims) {
+      if (size != *joint && size != 1 && *joint != 1) {
+        throw LayerError("inputs", fmt::format("the inputs' shapes {} and {} do not agree",
+                                               format_shape(dims), format_shape(input.dims)));
+      }
+      *joint = std::max(*joint, size);
+      ++joint;
+    }
+  }
+  return dims;
+}
+
+Shape concatenated(Inputs inputs, std::size_t axis) {
+  Shape dims = inputs[0].dims;
+  for (const Activation& input : inputs.subspan(1)) {
+    Shape like = input.dims;
+    if (like.size() == dims.size()) like[axis] = dims[axis];
+    if (like != dims) {
+      throw LayerError("inputs",
+                       fmt::format("{} and {} cannot be joined along axis {}",
+                                   format_shape(inputs[0].dims), format_shape(input.dims), axis));
+    }
+    dims[axis] += input.dims[axis];
+  }
+  return dims;
+}
+
+Shape reshaped(const Shape& dims, Shape shape) {
+  require_given("shape", !shape.empty());
+  const Shape stated = shape;
+  for (std::size_t axis = 0; axis < std::min(shape.size(), dims.size()); ++axis) {
+    if (shape[axis] == 0) shape[axis] = dims[axis];
+  }
+  const auto open = std::ranges::find(shape, -1);
+  if (open != shape.end()) *open = 1;
+  for (const std::int64_t size : shape) require_range("shape", size);
+  if (open != shape.end()) *open = element_count(dims) / element_count(shape);
+  if (element_count(shape) != element_count(dims)) {
+    throw LayerError("shape", fmt::format("{} cannot be viewed as {}", format_shape(dims),
+                                          format_shape(stated)));
+  }
+  return shape;
+}
+
+void place_mean(const Layer& layer, PlacedLayer& placed) {
+  require_given("axes", !layer.axes.empty());
+  for (const std::int64_t axis : layer.axes) {
+    placed.axes.push_back(static_cast<std::int64_t>(from_front("axes", axis, placed.input.dims)));
+    placed.output.dims[placed.axes.back()] = layer.keeps_axes ? 1 : 0;
+  }
+  std::erase(placed.output.dims, 0);
+  if (placed.output.dims.empty()) placed.output.dims = {1};
+}
+
+void place_pad(const Layer& layer, PlacedLayer& placed) {
+  Shape& dims = placed.output.dims;
+  Shape before = layer.padding.amounts;
+  Shape after = layer.padding.after.empty() ? before : layer.padding.after;
+  if (before.empty() || before.size() != after.size() || before.size() > dims.size()) {
+    throw LayerError("padding", "pad needs 'padding', with at most an amount for each axis");
+  }
+  const std::size_t padded =
+      before.size() == 1 && dims.size() > 2 ? dims.size() - 2 : before.size();
+  placed.start.assign(dims.size(), 0);
+  for (std::size_t index = 0; index < padded; ++index) {
+    const std::size_t axis = dims.size() - padded + index;
+    const std::size_t stated = index % before.size();
+    require_range("padding", std::min(before[stated], after[stated]), 1 - dims[axis]);
+    require_range("padding", std::max(before[stated], after[stated]), 1 - dims[axis]);
+    placed.start[axis] = before[stated];
+    dims[axis] += before[stated] + after[stated];
+    require_range("padding", dims[axis]);
+  }
+}
+
+void place_slice(const Layer& layer, PlacedLayer& placed) {
+  require_range("step", layer.step);
+  std::int64_t& size = placed.output.dims[placed.axis];
+  const auto position = [size](std::int64_t given) {
+    return std::clamp<std::int64_t>(given < 0 ? given + size : given, 0, size);
+  };
+  const std::int64_t begin = position(layer.begin);
+  const std::int64_t end = position(layer.end.value_or(size));
+  if (end <= begin) throw LayerError("begin", fmt::format("nothing of {} is left", size));
+  placed.start.assign(placed.input.dims.size(), 0);
+  placed.start[placed.axis] = begin;
+  size = (end - begin + layer.step - 1) / layer.step;
+}
+
+bool has_axis(LayerKind kind) {
+  using enum LayerKind;
+  return kind == concat || kind == layer_norm || kind == softmax || kind == log_softmax ||
+         kind == flatten || kind == slice || kind == cross_entropy;
+}
+
+void place_by_kind(const Layer& layer, Inputs inputs, PlacedLayer& placed) {
+  using enum LayerKind;
+  Shape& dims = placed.output.dims;
+  switch (layer.kind) {
+    case conv2d:
+    case conv_transpose:
+      return place_conv(layer, placed);
+    case dense:
+    case linear:
+      return place_dense(layer, placed);
+    case max_pool:
+    case avg_pool:
+    case adaptive_avg_pool:
+    case global_avg_pool:
+      return place_pool(layer, placed);
+    case transpose:
+      return place_transpose(layer, placed);
+    case resize:
+      return place_resize(layer, inputs, placed);
+    case mean:
+      return place_mean(layer, placed);
+    case pad:
+      return place_pad(layer, placed);
+    case slice:
+      return place_slice(layer, placed);
+    case batch_norm:
+      if (dims.size() > 5) throw LayerError("op", "batch norm takes at most 3 spatial axes");
+      from_front("op", 1, dims);
+      placed.op = BatchNormOp{.dtype = placed.dtype, .layout = placed.input.layout, .input = dims};
+      break;
+    case add:
+    case multiply:
+      dims = broadcast(inputs);
+      break;
+    case concat:
+      dims = concatenated(inputs, placed.axis);
+      break;
+    case flatten:
+      dims.resize(placed.axis);
+      dims.push_back(element_count(placed.input.dims) / element_count(dims));
+      break;
+    case reshape:
+      dims = reshaped(dims, layer.shape);
+      break;
+    case permute:
+      check_permutation(layer.perm, dims.size());
+      dims = permuted(dims, layer.perm);
+      break;
+    case parameter:
+    case constant:
+      require_given("shape", !layer.shape.empty());
+      for (const std::int64_t size : layer.shape) require_range("shape", size);
+      dims = layer.shape;
+      break;
+    case dropout:
+    case stochastic_depth:
+      if (const bool is_share = layer.rate >= 0 && layer.rate < 1; !is_share) {
+        throw LayerError("rate", "'rate' must be at least 0 and less than 1");
+      }
+      break;
+    case cross_entropy:
+    case mse:
+      dims = {1};
+      break;
+    default:
+      break;
+  }
+}
+
+}  // namespace
+
+void require_range(std::string_view key, std::int64_t value, std::int64_t least) {
+  if (value < least || value > max_dimension) {
+    throw LayerError(key, fmt::format("'{}' must be between {} and {}, not {}", key, least,
+                                      format_count(max_dimension), value));
+  }
+}
+
+void require_given(std::string_view key, bool given) {
+  if (!given) throw LayerError(key, fmt::format("this layer needs '{}', of 1 or more", key));
+}
+
+Bytes PlacedLayer::parameter_bytes() const {
+  if (kind == LayerKind::parameter) return byte_count(output.dims, dtype);
+  if (kind == LayerKind::batch_norm) return byte_count({2, input.dims[1]}, accumulator_of(dtype));
+  if (kind == LayerKind::layer_norm) {
+    const Shape row(input.dims.begin() + static_cast<std::ptrdiff_t>(axis), input.dims.end());
+    return byte_count({2, element_count(row)}, dtype);
+  }
+  const auto* dense = std::get_if<DenseOp>(&op);
+  if (dense == nullptr && kind != LayerKind::conv2d && kind != LayerKind::conv_transpose) return 0;
+  const std::int64_t outputs = dense != nullptr ? dense->units : output.dims[1];
+  return checked_add(operands_of(op)[1].bytes(), bias ? byte_count({outputs}, dtype) : 0);
+}
+
+PlacedLayer place_layer(const Layer& layer, std::span<const Activation> inputs, DType dtype) {
+  PlacedLayer placed{.kind = layer.kind, .name = layer.name, .dtype = dtype, .bias = layer.bias};
+  if (layer.kind == LayerKind::request) {
+    require_given("bytes", layer.bytes != 0);
+    placed.request_bytes = layer.bytes;
+    placed.output = {layer.shape};
+    return placed;
+  }
+  check_input_count(layer.kind, inputs.size());
+  if (!inputs.empty()) placed.input = placed.output = inputs.front();
+  if (has_axis(layer.kind)) {
+    const std::int64_t usual = layer.kind == LayerKind::layer_norm ? -1 : 1;
+    placed.axis = from_front("axis", layer.axis.value_or(usual), placed.input.dims);
+  }
+  try {
+    place_by_kind(layer, inputs, placed);
+    // Room for every copy that a framework may make, so that no later sum overflows.
+    constexpr Bytes most_copies = 64;
+    checked_multiply(checked_add(checked_add(byte_count(placed.input.dims, dtype),
+                                             byte_count(placed.output.dims, dtype)),
+                                 placed.parameter_bytes()),
+                     most_copies);
+  } catch (const LayerError&) {
+    throw;
+  } catch (const InputError&) {
+    throw LayerError("op", "this layer's size overflows: its tensors must stay under 2^56 bytes");
+  }
+  if (placed.output.dims.size() > TransposeOp::max_rank) {
+    throw LayerError("shape", fmt::format("a tensor has at most {} axes", TransposeOp::max_rank));
+  }
+  return placed;
+}
+
+}  // namespace oomlab

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <span>
+
+#include "core/layer.hpp"
+
+// Working out a layer's shapes.
+
+namespace oomlab {
+
+// A tensor that flows between layers.
+struct Activation {
+  Shape dims;  // logical
+  Layout layout = Layout::nchw;
+
+  Shape stored() const { return stored_shape(dims, layout); }
+};
+
+struct PlacedLayer {
+  LayerKind kind = LayerKind::conv2d;
+  std::string name;
+  DType dtype = DType::f32;
+  Activation input, output;  // `input` is the first
+  // The forward pass, of the kinds that are one op. A conv_transpose's is a backward_data pass.
+  Op op;
+  bool bias = false;
+  Bytes request_bytes = 0;
+
+  std::size_t axis = 0;  // Layer::axis, counted from the front
+  Shape axes;            // likewise
+  Shape start;           // where the input begins in a pad's output, or a slice in its input
+  std::vector<int>
+      sources;  // the layers that it reads; ~0 is the case's first input, ~1 its second
+
+  Bytes parameter_bytes() const;  // the trainable ones
+};
+
+// Throws LayerError.
+PlacedLayer place_layer(const Layer& layer, std::span<const Activation> inputs, DType dtype);
+
+// For the files that share this job.
+void require_range(std::string_view key, std::int64_t value, std::int64_t least = 1);
+void require_given(std::string_view key, bool given);
+void place_conv(const Layer& layer, PlacedLayer& placed);
+void place_pool(const Layer& layer, PlacedLayer& placed);
+void place_resize(const Layer& layer, std::span<const Activation> inputs, PlacedLayer& placed);
+
+}  // namespace oomlab
