@@ -1,10 +1,17 @@
 #include "harness/output_check.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <memory>
 
+#include "kernels/reference/views.hpp"
+
 namespace oomlab {
 namespace {
+
+bool has_gaps(const Op& op, const Operand& output) {
+  return WrittenElements(op, output).has_gaps();
+}
 
 // An op's inputs or outputs where the host can read them.
 class HostView {
@@ -14,7 +21,7 @@ class HostView {
     device.synchronize();
     if (device.info().kind == DeviceKind::cpu) return;
     for (const Operand& operand : operands_of(op)) {
-      if (operand.is_output != outputs) continue;
+      if (operand.is_output != outputs && !(operand.is_output && has_gaps(op, operand))) continue;
       void* copy =
           copies_.emplace_back(std::make_unique_for_overwrite<char[]>(operand.bytes())).get();
       device.copy_to_host(copy, on_device[operand.slot], operand.bytes());
@@ -47,10 +54,23 @@ OutputCheck::OutputCheck(Device& device, const Op& op, const Buffers& buffers)
       expected_(op, HostView(device, op, buffers, false).buffers) {}
 
 void OutputCheck::spoil_outputs() const {
-  for (const Operand& operand : operands_of(op_)) {
-    if (!operand.is_output || buffers_[operand.slot] == buffers_[Slot::x]) continue;
-    fill_on_device(device_, {operand.dtype, element_count(operand.shape), 0, NAN, NAN},
-                   buffers_[operand.slot]);
+  const std::vector<Operand> operands = operands_of(op_);
+  for (const Operand& operand : operands) {
+    void* tensor = buffers_[operand.slot];
+    const bool is_read = std::ranges::any_of(operands, [&](const Operand& other) {
+      return !other.is_output && buffers_[other.slot] == tensor;
+    });
+    if (is_read) continue;
+    const WrittenElements written(op_, operand);
+    if (!written.has_gaps()) {
+      fill_on_device(device_, {operand.dtype, written.count(), 0, NAN, NAN}, tensor);
+      continue;
+    }
+    // Ops are the keys of caches, where a NaN would equal any other number.
+    const MapOp fill{.dims = written.dims(), .y = written.view(), .beta = HUGE_VAL};
+    Buffers buffers;
+    buffers[Slot::y] = tensor;
+    device_.launch(fill, device_.engines(fill, EngineScope::first).front(), buffers);
   }
 }
 

@@ -17,7 +17,8 @@ class OutputCheck {
   // Reads the inputs, so it comes before the launch.
   OutputCheck(Device& device, const Op& op, const Buffers& buffers);
 
-  // Fills with NaN each output that is not also an input, so that one left unwritten is seen.
+  // Fills each output that is not also an input with NaN, or a view with infinity, so that one left
+  // unwritten is seen.
   void spoil_outputs() const;
   std::optional<std::string> mismatch(const Engine& engine) const;
 

@@ -5,12 +5,14 @@
 
 #include "kernels/random.hpp"
 #include "kernels/reference/elements.hpp"
+#include "kernels/reference/views.hpp"
 
 namespace oomlab {
 namespace {
 
 constexpr std::int64_t most_samples = 16'384;
 constexpr std::int64_t fewest_samples = 16;
+constexpr std::int64_t gap_samples = 1024;
 constexpr std::int64_t term_budget = 20'000'000;
 
 // Both ends, where edge tiles go wrong, then a spread.
@@ -45,6 +47,12 @@ double tolerance(const Op& op, const Engine& engine, std::int64_t terms) {
   return share + 4 * float_epsilon * std::sqrt(static_cast<double>(terms));
 }
 
+// A deep network's gradients fall below the least numbers that keep their precision.
+double underflow_of(const Op& op, DType dtype) {
+  if (only_moves_data(op) || dtype == DType::f64) return 0;
+  return dtype == DType::f16 ? 0x1p-24 : 0x1p-126;
+}
+
 }  // namespace
 
 ExpectedOutputs::ExpectedOutputs(const Op& op, const Buffers& inputs) : op_(op) {
@@ -54,16 +62,24 @@ ExpectedOutputs::ExpectedOutputs(const Op& op, const Buffers& inputs) : op_(op) 
   for (const Operand& operand : operands_of(op)) {
     if (!operand.is_output) continue;
     Output& output = outputs_.emplace_back(Output{operand, {}});
-    const std::int64_t count = element_count(operand.shape);
+    const WrittenElements written(op, operand);
+    const std::int64_t count = written.count();
     std::int64_t spent = 0;
     for (std::int64_t sample = 0; sample < std::min(count, most_samples); ++sample) {
       if (spent > term_budget && sample >= fewest_samples) break;
       // 7,919 is prime, so a small result is visited whole, in an order that spreads a cut list.
       const std::int64_t step = count % 7919 == 0 ? 1 : 7919;
-      const std::int64_t index =
-          count <= most_samples ? sample * step % count : sample_index(sample, count);
-      output.elements.push_back({index, reference(operand.slot, index)});
+      const std::int64_t index = written.index(count <= most_samples ? sample * step % count
+                                                                     : sample_index(sample, count));
+      output.elements.push_back(
+          {index, reference(operand.slot, index), operand.slot == Slot::indices});
       if (terms_cost) spent += output.elements.back().expected.terms;
+    }
+    const std::int64_t extent = written.has_gaps() ? element_count(operand.shape) : 0;
+    for (std::int64_t sample = 0; sample < std::min(extent, gap_samples); ++sample) {
+      const std::int64_t index = extent <= gap_samples ? sample : sample_index(sample, extent);
+      if (written.coordinates(index)) continue;
+      output.elements.push_back({index, reference(operand.slot, index), true});
     }
   }
 }
@@ -74,13 +90,21 @@ std::optional<std::string> ExpectedOutputs::mismatch(const Buffers& outputs,
     // Transforms spread error over a tile, so an element with few or small terms gets the mean's.
     double mean_squares = 0;
     for (const Element& element : elements) {
+      if (!std::isfinite(element.expected.squares)) continue;
       mean_squares += element.expected.squares / static_cast<double>(elements.size());
     }
-    for (const auto& [index, expected] : elements) {
+    for (const auto& [index, expected, is_exact] : elements) {
       const double actual = load_element(outputs[operand.slot], operand.dtype, index);
+      // A gap may hold anything, and a root of a negative number is rightly not a number.
+      const bool may_be_nan = is_exact || std::holds_alternative<MapOp>(op_);
+      if (actual == expected.value) continue;
+      if (may_be_nan && std::isnan(actual) && std::isnan(expected.value)) continue;
       const double scale =
           std::abs(expected.value) + std::sqrt(std::max(expected.squares, mean_squares));
-      if (std::abs(actual - expected.value) <= tolerance(op_, engine, expected.terms) * scale) {
+      const double allowed =
+          tolerance(op_, engine, expected.terms) * scale + underflow_of(op_, operand.dtype);
+      if (!is_exact && std::isfinite(expected.value) &&
+          std::abs(actual - expected.value) <= allowed) {
         continue;
       }
       return fmt::format("{}[{}] is {:.6g}, the reference gives {:.6g}", name_of(operand.slot),

@@ -11,6 +11,7 @@ namespace oomlab {
 
 // The right values of an op's outputs: all of a small result, a fixed sample of a large one.
 // It is worked out once, from inputs in host memory, and can then judge any number of engines.
+// An output that is a view with gaps is read too, since the gaps must keep their values.
 class ExpectedOutputs {
  public:
   ExpectedOutputs(const Op& op, const Buffers& inputs);
@@ -23,6 +24,7 @@ class ExpectedOutputs {
   struct Element {
     std::int64_t index;
     Sum expected;
+    bool is_exact;
   };
   struct Output {
     Operand operand;

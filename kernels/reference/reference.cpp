@@ -2,6 +2,7 @@
 
 #include "kernels/random.hpp"
 #include "kernels/reference/elements.hpp"
+#include "kernels/reference/views.hpp"
 
 namespace oomlab {
 namespace {
@@ -112,14 +113,14 @@ Reference reference_for(const Op& op, const Buffers& inputs) {
   return std::visit(
       Overloaded{[&](const ConvOp& conv) { return conv_reference(conv, inputs); },
                  [&](const BatchNormOp& norm) { return batch_norm_reference(norm, inputs); },
-                 [&](const auto& simple) -> Reference {
-                   return [simple, inputs](Slot /*output*/, std::int64_t index) {
-                     if constexpr (requires { value_at(simple, inputs, index); })
-                       return value_at(simple, inputs, index);
-                     else
-                       throw Unsupported("no reference for {}", describe(simple));
-                     return value_at(FillOp{}, inputs, index);
-                   };
+                 [&](const auto& held) -> Reference {
+                   if constexpr (requires { network_reference(held, inputs); }) {
+                     return network_reference(held, inputs);
+                   } else {
+                     return [held, inputs](Slot /*output*/, std::int64_t index) {
+                       return value_at(held, inputs, index);
+                     };
+                   }
                  }},
       op);
 }
@@ -128,8 +129,10 @@ void run_reference(const Op& op, const Buffers& buffers) {
   const Reference reference = reference_for(op, buffers);
   for (const Operand& operand : operands_of(op)) {
     if (!operand.is_output) continue;
-    const std::int64_t count = element_count(operand.shape);
-    for (std::int64_t index = 0; index < count; ++index) {
+    const WrittenElements written(op, operand);
+    const std::int64_t count = written.count();
+    for (std::int64_t nth = 0; nth < count; ++nth) {
+      const std::int64_t index = written.index(nth);
       store_element(buffers[operand.slot], operand.dtype, index,
                     reference(operand.slot, index).value);
     }

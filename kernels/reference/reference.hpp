@@ -25,14 +25,22 @@ struct Sum {
 // The right value of an output's element, by its index in memory.
 using Reference = std::function<Sum(Slot output, std::int64_t index)>;
 
-// `inputs` are host memory and must outlive the result.
+// `inputs` are host memory and must outlive the result. In the gaps of a view, the right
+// value is the one that the output in `inputs` holds.
 Reference reference_for(const Op& op, const Buffers& inputs);
 
-// Writes every output. No output may be an input.
+// Writes every output. An output may be an input only where its op allows that.
 void run_reference(const Op& op, const Buffers& buffers);
 
 Reference conv_reference(const ConvOp& op, const Buffers& inputs);
 Reference batch_norm_reference(const BatchNormOp& op, const Buffers& inputs);
+Reference network_reference(const MapOp& op, const Buffers& inputs);
+Reference network_reference(const SumOp& op, const Buffers& inputs);
+Reference network_reference(const PoolOp& op, const Buffers& inputs);
+Reference network_reference(const ResizeOp& op, const Buffers& inputs);
+Reference network_reference(const LayerNormOp& op, const Buffers& inputs);
+Reference network_reference(const SoftmaxOp& op, const Buffers& inputs);
+Reference network_reference(const LikelihoodOp& op, const Buffers& inputs);
 
 // The logical coordinates of the element at `index` in memory, and back.
 Shape coordinates_of(std::int64_t index, const Shape& logical, Layout layout = Layout::nchw);
