@@ -78,7 +78,7 @@ void CaseFlags::add_timing_to(CLI::App& command) {
 
 void CaseFlags::add_to(CLI::App& command) {
   app = &command;
-  command.add_option("INPUT", input, "A log (- for stdin), a .toml, a built-in name")
+  command.add_option("INPUT", input, "A log (- for stdin), .toml, .onnx, built-in name")
       ->type_name("");
   command.option_defaults()->group(
       "Axes (lists such as a,b; batches also 1:64, 8:512:8, 1:1024:x2)");
@@ -98,6 +98,13 @@ void CaseFlags::add_to(CLI::App& command) {
              "none, pytorch, tensorflow or tensorflow1");
   add_parsed(command, "--optimizer", "NAME", settings.optimizer, parse_name<Optimizer>,
              "none, sgd, momentum, adam[w], rmsprop, adagrad");
+  command.add_flag("--amp", settings.amp, "Mixed precision, as under PyTorch's autocast");
+  add_parsed(command, "--accumulate", "N", settings.accumulate, parse_count,
+             "Batches whose gradients make one update");
+  add_parsed(
+      command, "--checkpoints", "LIST", settings.checkpoints,
+      [](std::string_view list) { return split(list, ','); },
+      "Recompute activations up to each of these layers");
   add_parsed(command, "--limit", "SIZE", settings.limit, parse_size, "What the allocator may use");
   add_parsed(command, "--held", "SIZE", settings.held, parse_size,
              "What the rest of the program takes of that");

@@ -12,14 +12,28 @@ struct TomlTable::Node {
   const toml::table* table;
   std::string path;
 
-  const toml::node* get(std::string_view key) const { return table->get(key); }
+  std::shared_ptr<const Node> arguments, defaults;
+
+  const toml::node* get(std::string_view key) const { return substituted(table->get(key)); }
+
+  const toml::node* substituted(const toml::node* value) const {
+    if (!arguments || value == nullptr || !value->is_string()) return value;
+    const std::string_view text = value->as_string()->get();
+    if (!text.starts_with('$')) return value;
+    const std::string_view name = text.substr(1);
+    if (!defaults || !defaults->table->contains(name)) {
+      throw InputError("{}:{}: the block has no parameter '{}'", path, value->source().begin.line,
+                       name);
+    }
+    return (arguments->table->contains(name) ? arguments : defaults)->get(name);
+  }
 
   std::vector<const toml::node*> items(std::string_view key) const {
     const toml::node* value = get(key);
     if (value == nullptr) return {};
     if (!value->is_array()) return {value};
     std::vector<const toml::node*> nodes;
-    for (const toml::node& item : *value->as_array()) nodes.push_back(&item);
+    for (const toml::node& item : *value->as_array()) nodes.push_back(substituted(&item));
     return nodes;
   }
 };
@@ -50,6 +64,19 @@ void TomlTable::require_schema(std::int64_t newest) const {
     fail("schema",
          fmt::format("schema {} needs a newer oomlab; this one reads schema {}", *schema, newest));
   }
+}
+
+TomlTable TomlTable::with_arguments(const TomlTable& arguments,
+                                    const std::optional<TomlTable>& defaults) const {
+  return TomlTable(
+      std::make_shared<const Node>(Node{node_->root, node_->table, node_->path, arguments.node_,
+                                        defaults ? defaults->node_ : nullptr}));
+}
+
+std::vector<std::string> TomlTable::keys() const {
+  std::vector<std::string> names;
+  for (const auto& [key, value] : *node_->table) names.emplace_back(key.str());
+  return names;
 }
 
 bool TomlTable::has(std::string_view key) const { return node_->get(key) != nullptr; }
@@ -103,6 +130,16 @@ std::optional<std::vector<std::int64_t>> TomlTable::integers(std::string_view ke
   return values;
 }
 
+std::vector<double> TomlTable::numbers(std::string_view key) const {
+  std::vector<double> values;
+  for (const toml::node* item : node_->items(key)) {
+    const std::optional<double> value = item->value<double>();
+    if (!item->is_number() || !value) wrong_type(key, "a number or a list of them");
+    values.push_back(*value);
+  }
+  return values;
+}
+
 std::vector<std::string> TomlTable::texts(std::string_view key) const {
   std::vector<std::string> values;
   for (const toml::node* item : node_->items(key)) {
@@ -140,7 +177,7 @@ std::vector<TomlTable> TomlTable::tables(std::string_view key) const {
 }
 
 std::string TomlTable::place(std::string_view key) const {
-  const toml::node* node = has(key) ? node_->get(key) : node_->table;
+  const toml::node* node = node_->table->contains(key) ? node_->table->get(key) : node_->table;
   return fmt::format("{}:{}", node_->path, std::max(node->source().begin.line, 1U));
 }
 

@@ -23,6 +23,12 @@ class TomlTable {
   // Rejects a missing or newer `schema`.
   void require_schema(std::int64_t newest) const;
 
+  // This table with each value "$name" read from `arguments`, or else from `defaults`, which
+  // must have every such name.
+  TomlTable with_arguments(const TomlTable& arguments,
+                           const std::optional<TomlTable>& defaults) const;
+
+  std::vector<std::string> keys() const;
   bool has(std::string_view key) const;
   bool is_text(std::string_view key) const;
   std::optional<std::string> text(std::string_view key) const;
@@ -33,6 +39,7 @@ class TomlTable {
   std::optional<Bytes> size(std::string_view key) const;
   // One value stands for a list of one.
   std::optional<std::vector<std::int64_t>> integers(std::string_view key) const;
+  std::vector<double> numbers(std::string_view key) const;
   std::vector<std::string> texts(std::string_view key) const;
   // The same, but whole numbers are taken too.
   std::vector<std::string> words(std::string_view key) const;

@@ -20,7 +20,9 @@ Case read_case(const TomlTable& file, const std::string& default_name);
 // parse_case gives the same case back.
 std::string case_text(const Case& subject);
 
+// A built-in case or network.
 std::optional<Case> builtin_case(std::string_view name);
 std::vector<std::string> builtin_case_names();
+std::vector<std::string> builtin_network_names();
 
 }  // namespace oomlab

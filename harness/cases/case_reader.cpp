@@ -3,6 +3,7 @@
 
 #include "core/graph.hpp"
 #include "harness/cases/case_file.hpp"
+#include "harness/cases/layer_list.hpp"
 #include "harness/memory/alloc_conf.hpp"
 #include "io/builtin.hpp"
 #include "io/toml_table.hpp"
@@ -12,11 +13,12 @@ namespace {
 
 constexpr std::string_view case_keys =
     "schema name framework mode pass optimizer batch dtype layout input layer engine "
-    "workspace_limit "
+    "workspace_limit more_inputs block amp accumulate checkpoints warnings "
     "deterministic allow_tf32 cudnn_benchmark platform compute_layout memory expect assumed";
 
+constexpr std::string_view input_keys = "channels depth height width features shape";
+
 Shape read_input(const TomlTable& table) {
-  table.allow_only("channels depth height width features shape");
   const std::optional<Shape> shape = table.integers("shape");
   Shape input = shape.value_or(Shape{});
   for (const std::string_view key : {"features", "channels", "depth", "height", "width"}) {
@@ -27,53 +29,6 @@ Shape read_input(const TomlTable& table) {
     table.fail({}, "an input has 'channels' with its spatial sizes, or 'features', or 'shape'");
   }
   return input;
-}
-
-void read_conv(const TomlTable& table, Layer& layer) {
-  table.allow_only("op name filters kernel stride padding dilation groups bias");
-  layer.filters = table.integer("filters", 1).value_or(0);
-  layer.kernel = table.integers("kernel").value_or(Shape{});
-  layer.stride = table.integers("stride").value_or(layer.stride);
-  layer.dilation = table.integers("dilation").value_or(layer.dilation);
-  layer.groups = table.integer("groups", 1).value_or(1);
-  if (table.is_text("padding")) {
-    layer.padding = table.at_key("padding", [&] { return parse_padding(*table.text("padding")); });
-  } else {
-    layer.padding.amounts = table.integers("padding").value_or(Shape{});
-  }
-}
-
-Layer read_layer(const TomlTable& table) {
-  if (!table.has("op")) {
-    table.allow_only("op name filters kernel stride padding dilation groups bias units perm to");
-  }
-  const std::string op = table.required("op", table.text("op"));
-  Layer layer{.kind = table.at_key("op", [&] { return parse_layer_kind(op); }),
-              .name = table.text("name").value_or("")};
-  switch (layer.kind) {
-    case LayerKind::conv2d:
-      read_conv(table, layer);
-      break;
-    case LayerKind::dense:
-      table.allow_only("op name units bias");
-      layer.units = table.integer("units", 1).value_or(0);
-      break;
-    case LayerKind::transpose:
-      table.allow_only("op name perm to");
-      layer.perm = table.integers("perm").value_or(Shape{});
-      layer.to = table.choice<Layout>("to");
-      break;
-    case LayerKind::batch_norm:
-      table.allow_only("op name");
-      break;
-    default:
-      table.allow_only("op name bytes shape");
-      layer.bytes = table.size("bytes").value_or(0);
-      layer.shape = table.integers("shape").value_or(Shape{});
-      break;
-  }
-  layer.bias = table.flag("bias").value_or(false);
-  return layer;
 }
 
 HeapRegion read_region(const TomlTable& table, std::set<std::string>& tensors) {
@@ -145,11 +100,15 @@ Expectation read_expectation(const TomlTable& table) {
   return expect;
 }
 
-void check_shapes(const Case& subject, const TomlTable& file) {
+void read_layers(const TomlTable& file, Case& subject) {
+  std::vector<StatedLayer> stated = expand_blocks(file);
+  sort_layers(stated);
+  subject.layers.reserve(stated.size());
+  for (StatedLayer& each : stated) subject.layers.push_back(std::move(each.layer));
   try {
     place_layers(subject);
   } catch (const LayerError& error) {
-    file.tables("layer").at(error.layer).fail(error.key, error.what());
+    stated.at(error.layer).table.fail(error.key, error.what());
   } catch (const InputError& error) {
     file.fail(subject.batch > max_dimension ? "batch" : "input", error.what());
   }
@@ -160,28 +119,45 @@ void check_shapes(const Case& subject, const TomlTable& file) {
 Case read_case(const TomlTable& file, const std::string& default_name) {
   file.allow_only(case_keys);
   Case subject{.name = file.text("name").value_or(default_name),
-               .framework = file.choice<FrameworkKind>("framework").value_or(FrameworkKind::none),
-               .mode = file.choice<Mode>("mode").value_or(Mode::infer),
                .pass = file.choice<Pass>("pass"),
-               .optimizer = file.choice<Optimizer>("optimizer").value_or(Optimizer::none),
                .batch = file.integer("batch", 1).value_or(1),
                .dtype = file.choice<DType>("dtype").value_or(DType::f32),
                .layout = file.choice<Layout>("layout").value_or(Layout::nchw),
+               .amp = file.flag("amp").value_or(false),
+               .accumulate = file.integer("accumulate", 1).value_or(1),
                .workspace_limit = file.size("workspace_limit"),
                .deterministic = file.flag("deterministic").value_or(false),
                .allow_tf32 = file.flag("allow_tf32").value_or(true),
                .cudnn_benchmark = file.flag("cudnn_benchmark").value_or(false),
                .platform = file.choice<Platform>("platform"),
                .compute_layout = file.choice<Layout>("compute_layout"),
-               .assumed = file.texts("assumed")};
+               .assumed = file.texts("assumed"),
+               .warnings = file.texts("warnings")};
   if (const auto engine = file.text("engine")) {
     subject.engine = file.at_key("engine", [&] { return EnginePolicy::parse(*engine); });
   }
-  if (const auto input = file.table("input")) subject.input = read_input(*input);
+  if (const auto input = file.table("input")) {
+    input->allow_only(input_keys);
+    subject.input = read_input(*input);
+  }
+  for (const TomlTable& input : file.tables("more_inputs")) {
+    input.allow_only(fmt::format("name {}", input_keys));
+    subject.more_inputs.push_back({input.required("name", input.text("name")), read_input(input)});
+  }
   if (const auto memory = file.table("memory")) subject.memory = read_memory(*memory);
   if (const auto expect = file.table("expect")) subject.expect = read_expectation(*expect);
-  for (const TomlTable& layer : file.tables("layer")) subject.layers.push_back(read_layer(layer));
-  check_shapes(subject, file);
+  read_layers(file, subject);
+  const std::vector<std::string> checkpoints = file.texts("checkpoints");
+  subject.checkpoints =
+      file.at_key("checkpoints", [&] { return layers_named(checkpoints, subject.layers); });
+  if (subject.layers.size() > 1 && is_network(subject)) {
+    subject.framework = FrameworkKind::pytorch;
+    subject.mode = Mode::train;
+    subject.optimizer = Optimizer::momentum;
+  }
+  subject.framework = file.choice<FrameworkKind>("framework").value_or(subject.framework);
+  subject.mode = file.choice<Mode>("mode").value_or(subject.mode);
+  subject.optimizer = file.choice<Optimizer>("optimizer").value_or(subject.optimizer);
   return subject;
 }
 
@@ -193,8 +169,10 @@ Case parse_case(std::string_view text, const std::string& path) {
 }
 
 std::optional<Case> builtin_case(std::string_view name) {
-  for (const BuiltinConfig& config : builtin_configs("cases")) {
-    if (config.name == name) return parse_case(config.text, config.path);
+  for (const std::string_view folder : {"cases", "networks"}) {
+    for (const BuiltinConfig& config : builtin_configs(folder)) {
+      if (config.name == name) return parse_case(config.text, config.path);
+    }
   }
   return std::nullopt;
 }
@@ -202,6 +180,12 @@ std::optional<Case> builtin_case(std::string_view name) {
 std::vector<std::string> builtin_case_names() {
   std::vector<std::string> names;
   for (const BuiltinConfig& config : builtin_configs("cases")) names.push_back(config.name);
+  return names;
+}
+
+std::vector<std::string> builtin_network_names() {
+  std::vector<std::string> names;
+  for (const BuiltinConfig& config : builtin_configs("networks")) names.push_back(config.name);
   return names;
 }
 

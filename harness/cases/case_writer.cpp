@@ -1,13 +1,15 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "core/graph.hpp"
 #include "harness/cases/case_file.hpp"
-#include "io/toml_table.hpp"
+#include "harness/cases/layer_keys.hpp"
+#include "harness/cases/toml_lines.hpp"
 
 namespace oomlab {
 namespace {
 
-class CaseWriter {
+class CaseWriter : TomlLines {
  public:
   std::string write(const Case& subject) && {
     key("schema", case_schema);
@@ -15,11 +17,18 @@ class CaseWriter {
     key("framework", subject.framework);
     key("mode", subject.mode);
     key("pass", subject.pass);
-    if (subject.optimizer != Optimizer::none) key("optimizer", subject.optimizer);
+    if (subject.optimizer != Optimizer::none || is_network(subject))
+      key("optimizer", subject.optimizer);
     key("batch", subject.batch);
     key("dtype", subject.dtype);
     key("layout", subject.layout);
-    if (!subject.input.empty()) input(subject.input);
+    if (!subject.input.empty()) text += fmt::format("input = {{ {} }}\n", sizes(subject.input));
+    list("more_inputs", subject.more_inputs, [](const NamedInput& input) {
+      return fmt::format("{{ name = {}, {} }}", toml_quote(input.name), sizes(input.shape));
+    });
+    if (subject.amp) key("amp", true);
+    if (subject.accumulate != 1) key("accumulate", subject.accumulate);
+    if (!subject.checkpoints.empty()) key("checkpoints", subject.checkpoints);
     if (subject.engine) key("engine", subject.engine->text());
     key("workspace_limit", subject.workspace_limit);
     if (subject.deterministic) key("deterministic", true);
@@ -27,77 +36,42 @@ class CaseWriter {
     if (subject.cudnn_benchmark) key("cudnn_benchmark", true);
     key("platform", subject.platform);
     key("compute_layout", subject.compute_layout);
-    if (!subject.assumed.empty()) {
-      text_ += "assumed = [\n";
-      for (const std::string& line : subject.assumed) text_ += "  " + toml_quote(line) + ",\n";
-      text_ += "]\n";
-    }
-    for (const Layer& each : subject.layers) layer(each);
+    list("assumed", subject.assumed, toml_quote);
+    list("warnings", subject.warnings, toml_quote);
+    for (const Layer& layer : subject.layers) text += "\n[[layer]]\n" + layer_text(layer);
     if (subject.expect) expectation(*subject.expect);
     memory(subject.memory);
-    return std::move(text_);
+    return std::move(text);
   }
 
  private:
-  template <typename Value>
-  void key(std::string_view name, const Value& value) {
-    if constexpr (Named<Value>) {
-      key(name, name_of(value));
-    } else if constexpr (std::is_same_v<Value, std::string>) {
-      text_ += fmt::format("{} = {}\n", name, toml_quote(value));
-    } else {
-      text_ += fmt::format("{} = {}\n", name, value);
-    }
+  template <typename Item, typename Spell>
+  void list(std::string_view name, const std::vector<Item>& items, const Spell& spell) {
+    if (items.empty()) return;
+    text += fmt::format("{} = [\n", name);
+    for (const Item& item : items) text += "  " + spell(item) + ",\n";
+    text += "]\n";
   }
 
-  template <typename Value>
-  void key(std::string_view name, const std::optional<Value>& value) {
-    if (value) key(name, *value);
-  }
-
-  void input(const Shape& shape) {
+  static std::string sizes(const Shape& shape) {
     static const std::vector<std::vector<std::string_view>> keys{
         {"features"},
         {"channels", "width"},
         {"channels", "height", "width"},
         {"channels", "depth", "height", "width"}};
     std::vector<std::string> parts;
-    if (shape.size() > keys.size()) {
+    if (shape.empty() || shape.size() > keys.size()) {
       parts.push_back(fmt::format("shape = {}", shape));
     } else {
       for (const std::string_view name : keys[shape.size() - 1]) {
         parts.push_back(fmt::format("{} = {}", name, shape[parts.size()]));
       }
     }
-    text_ += fmt::format("input = {{ {} }}\n", fmt::join(parts, ", "));
-  }
-
-  void layer(const Layer& layer) {
-    text_ += "\n[[layer]]\n";
-    key("op", layer.kind);
-    if (!layer.name.empty()) key("name", layer.name);
-    if (layer.kind == LayerKind::conv2d) {
-      key("filters", layer.filters);
-      key("kernel", layer.kernel);
-      key("stride", layer.stride);
-      key("dilation", layer.dilation);
-      if (layer.padding.amounts.empty()) {
-        key("padding", std::string(layer.padding.same ? "same" : "valid"));
-      } else {
-        key("padding", layer.padding.amounts);
-      }
-      key("groups", layer.groups);
-    }
-    if (layer.kind == LayerKind::dense) key("units", layer.units);
-    if (layer.kind == LayerKind::request) key("bytes", layer.bytes);
-    if (layer.bias) key("bias", true);
-    if (!layer.perm.empty()) key("perm", layer.perm);
-    if (!layer.shape.empty()) key("shape", layer.shape);
-    key("to", layer.to);
+    return fmt::format("{}", fmt::join(parts, ", "));
   }
 
   void expectation(const Expectation& expect) {
-    text_ += "\n[expect]\n";
+    text += "\n[expect]\n";
     key("tensor", expect.tensor);
     key("shape", expect.shape);
     key("bytes", expect.bytes);
@@ -111,7 +85,7 @@ class CaseWriter {
         !memory.garbage_collection && memory.alloc_conf.empty()) {
       return;
     }
-    text_ += "\n[memory]\n";
+    text += "\n[memory]\n";
     key("limit", memory.limit);
     if (memory.held != 0) key("held", memory.held);
     key("allocator", memory.allocator);
@@ -120,28 +94,26 @@ class CaseWriter {
     if (!memory.alloc_conf.empty()) key("alloc_conf", memory.alloc_conf);
     if (!memory.heap) return;
     key("next_region", memory.heap->next_region_bytes);
-    text_ += "\n# Chunks in address order, in bytes. Free ones are negative.";
+    text += "\n# Chunks in address order, in bytes. Free ones are negative.";
     for (const HeapRegion& each : memory.heap->regions) region(each);
   }
 
   void region(const HeapRegion& region) {
     constexpr std::size_t chunks_per_line = 12;
     std::vector<std::string> tensors;
-    text_ += "\n[[memory.region]]\nchunks = [";
+    text += "\n[[memory.region]]\nchunks = [";
     for (std::size_t index = 0; index < region.chunks.size(); ++index) {
       const HeapChunk& chunk = region.chunks[index];
-      if (index > 0) text_ += index % chunks_per_line == 0 ? ",\n  " : ", ";
-      text_ += fmt::format("{}{}", chunk.in_use ? "" : "-", chunk.size);
+      if (index > 0) text += index % chunks_per_line == 0 ? ",\n  " : ", ";
+      text += fmt::format("{}{}", chunk.in_use ? "" : "-", chunk.size);
       if (!chunk.tensor.empty()) {
         tensors.push_back(
             fmt::format("{{ name = {}, chunk = {} }}", toml_quote(chunk.tensor), index));
       }
     }
-    text_ += "]\n";
-    if (!tensors.empty()) text_ += fmt::format("tensors = [{}]\n", fmt::join(tensors, ", "));
+    text += "]\n";
+    if (!tensors.empty()) text += fmt::format("tensors = [{}]\n", fmt::join(tensors, ", "));
   }
-
-  std::string text_;
 };
 
 }  // namespace

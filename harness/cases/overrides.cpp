@@ -1,5 +1,8 @@
 #include "harness/cases/overrides.hpp"
 
+#include "harness/cases/layer_keys.hpp"
+#include "harness/cases/layer_list.hpp"
+
 namespace oomlab {
 namespace {
 
@@ -20,28 +23,29 @@ void apply(const LayerOverrides& overrides, Case& subject) {
   }
   if (overrides.op && (subject.layers.empty() || subject.layers[0].kind != *overrides.op)) {
     subject.layers = {Layer{.kind = *overrides.op}};
+    const bool is_pool = overrides.op == LayerKind::max_pool || overrides.op == LayerKind::avg_pool;
+    if (is_pool) subject.layers[0].stride = overrides.kernel.value_or(Shape{});
   }
   if (subject.layers.empty()) throw InputError("give a log, a case file or --op");
   Layer& layer = subject.layers.front();
-  const auto set = [&](std::string_view flag, bool belongs, auto& key, const auto& value) {
+  const auto set = [&](std::string_view flag, auto& key, const auto& value) {
     if (!value) return;
-    if (!belongs) throw InputError("--{} does not apply to the op {}", flag, name_of(layer.kind));
+    if (!takes_key(layer.kind, flag))
+      throw InputError("--{} does not apply to the op {}", flag, name_of(layer.kind));
     key = *value;  // NOLINT(bugprone-optional-value-conversion): some keys are optional themselves
   };
-  const bool is_conv = layer.kind == LayerKind::conv2d;
-  const bool is_dense = layer.kind == LayerKind::dense;
-  set("filters", is_conv, layer.filters, overrides.filters);
-  set("kernel", is_conv, layer.kernel, overrides.kernel);
-  set("stride", is_conv, layer.stride, overrides.stride);
-  set("dilation", is_conv, layer.dilation, overrides.dilation);
-  set("padding", is_conv, layer.padding, overrides.padding);
-  set("groups", is_conv, layer.groups, overrides.groups);
-  set("units", is_dense, layer.units, overrides.units);
-  set("bias", is_conv || is_dense, layer.bias, overrides.bias ? std::optional(true) : std::nullopt);
+  set("filters", layer.filters, overrides.filters);
+  set("kernel", layer.kernel, overrides.kernel);
+  set("stride", layer.stride, overrides.stride);
+  set("dilation", layer.dilation, overrides.dilation);
+  set("padding", layer.padding, overrides.padding);
+  set("groups", layer.groups, overrides.groups);
+  set("units", layer.units, overrides.units);
+  set("bias", layer.bias, overrides.bias ? std::optional(true) : std::nullopt);
   if (overrides.perm) layer.to.reset();
   if (overrides.to) layer.perm.clear();
-  set("perm", layer.kind == LayerKind::transpose, layer.perm, overrides.perm);
-  set("to", layer.kind == LayerKind::transpose, layer.to, overrides.to);
+  set("perm", layer.perm, overrides.perm);
+  set("to", layer.to, overrides.to);
 }
 
 void apply(const CaseOverrides& overrides, Case& subject) {
@@ -54,6 +58,11 @@ void apply(const CaseOverrides& overrides, Case& subject) {
     subject.pass.reset();
   }
   subject.memory.alloc_conf = overrides.alloc_conf.value_or(subject.memory.alloc_conf);
+  subject.amp = subject.amp || overrides.amp;
+  subject.accumulate = overrides.accumulate.value_or(subject.accumulate);
+  if (overrides.checkpoints) {
+    subject.checkpoints = layers_named(*overrides.checkpoints, subject.layers);
+  }
   subject.cudnn_benchmark = subject.cudnn_benchmark || overrides.cudnn_benchmark;
   subject.deterministic = subject.deterministic || overrides.deterministic;
   subject.allow_tf32 = subject.allow_tf32 && !overrides.no_tf32;

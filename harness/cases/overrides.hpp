@@ -23,6 +23,9 @@ struct CaseOverrides {
   std::optional<Optimizer> optimizer;
   std::optional<Bytes> limit, held;
   std::optional<std::string> alloc_conf;
+  std::optional<std::int64_t> accumulate;
+  std::optional<std::vector<std::string>> checkpoints;
+  bool amp = false;
   bool cudnn_benchmark = false;
   bool deterministic = false;
   bool no_tf32 = false;

@@ -37,7 +37,9 @@ Case named_case(const std::string& name, const std::filesystem::path& suite_path
     return parse_case(read_file(path, max_case_file_bytes), path);
   }
   if (std::optional<Case> builtin = builtin_case(name)) return *std::move(builtin);
-  throw InputError("{}", unknown_name_message("built-in case", name, builtin_case_names()));
+  std::vector<std::string> known = builtin_case_names();
+  std::ranges::move(builtin_network_names(), std::back_inserter(known));
+  throw InputError("{}", unknown_name_message("built-in case", name, known));
 }
 
 }  // namespace
@@ -65,7 +67,7 @@ Suite parse_suite(std::string_view text, const std::string& path) {
 }
 
 std::optional<Suite> builtin_suite(std::string_view name) {
-  for (const std::string_view folder : {"cases", "suites"}) {
+  for (const std::string_view folder : {"cases", "networks", "suites"}) {
     for (const BuiltinConfig& config : builtin_configs(folder)) {
       if (config.name == name) return parse_suite(config.text, config.path);
     }
@@ -75,7 +77,9 @@ std::optional<Suite> builtin_suite(std::string_view name) {
 
 std::vector<std::string> builtin_names() {
   std::vector<std::string> names = builtin_case_names();
-  for (const BuiltinConfig& config : builtin_configs("suites")) names.push_back(config.name);
+  for (const std::string_view folder : {"networks", "suites"}) {
+    for (const BuiltinConfig& config : builtin_configs(folder)) names.push_back(config.name);
+  }
   return names;
 }
 
