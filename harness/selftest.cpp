@@ -167,7 +167,8 @@ void check_legacy_sizes(Runner& live, const SelfCheckSink& sink) {
   for (const auto& [input, filters, sizes] : reported) {
     for (const DType dtype : {DType::f32, DType::f16}) {
       const EngineList list = live.engines(
-          place_layer({.filters = filters, .kernel = {5}}, {input}, dtype).op, EngineScope::legacy);
+          place_layer({.filters = filters, .kernel = {5}}, std::array{Activation{input}}, dtype).op,
+          EngineScope::legacy);
       for (const auto& [name, bytes] : sizes) {
         SelfCheck check{"legacy",
                         fmt::format("{} on {} {}", name, format_shape(input), name_of(dtype))};
