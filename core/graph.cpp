@@ -138,10 +138,11 @@ std::vector<std::size_t> outputs_of(const std::vector<PlacedLayer>& layers) {
 
 std::vector<std::size_t> cut_points(const std::vector<PlacedLayer>& layers) {
   std::vector<std::size_t> cuts;
-  int earliest = static_cast<int>(layers.size());
-  for (int index = earliest - 1; index > 0; --index) {
+  // A loss may yet read any output.
+  auto earliest = static_cast<int>(outputs_of(layers).front());
+  for (auto index = static_cast<int>(layers.size()) - 1; index > 0; --index) {
     for (const int source : layers[index].sources) earliest = std::min(earliest, source);
-    if (earliest == index - 1) cuts.push_back(index - 1);
+    if (earliest == index - 1 && !layers[earliest].sources.empty() && !is_loss(layers[earliest].kind)) cuts.push_back(index - 1);
   }
   std::ranges::reverse(cuts);
   return cuts;

@@ -1,7 +1,7 @@
 #include "core/placement.hpp"
 
 #include <algorithm>
-#include <numeric>
+
 
 namespace oomlab {
 namespace {
@@ -26,9 +26,7 @@ void check_input_count(LayerKind kind, std::size_t count) {
 }
 
 void check_permutation(const Shape& perm, std::size_t rank) {
-  Shape identity(rank);
-  std::iota(identity.begin(), identity.end(), 0);
-  if (std::ranges::is_permutation(perm, identity)) return;
+  if (std::ranges::is_permutation(perm, identity_permutation(rank))) return;
   throw LayerError("perm", fmt::format("'perm' must name each of the axes 0 to {} once, not {}",
                                        rank - 1, format_shape(perm)));
 }
@@ -48,8 +46,7 @@ void place_transpose(const Layer& layer, PlacedLayer& placed) {
   Shape perm = layer.perm;
   if (perm.empty()) {
     placed.output.layout = layer.to.value_or(other(placed.input.layout));
-    perm.resize(stored.size());
-    std::iota(perm.begin(), perm.end(), 0);
+    perm = identity_permutation(stored.size());
     if (placed.output.layout != placed.input.layout) {
       perm = permutation_to(placed.output.layout, stored.size());
     }

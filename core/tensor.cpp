@@ -25,6 +25,12 @@ Shape permuted(const Shape& shape, const Shape& perm) {
   return result;
 }
 
+Shape identity_permutation(std::size_t rank) {
+  Shape perm(rank);
+  std::iota(perm.begin(), perm.end(), 0);
+  return perm;
+}
+
 Shape inverse_permutation(const Shape& perm) {
   Shape inverse(perm.size());
   for (std::size_t axis = 0; axis < perm.size(); ++axis) {
@@ -34,8 +40,7 @@ Shape inverse_permutation(const Shape& perm) {
 }
 
 Shape permutation_to(Layout target, std::size_t rank) {
-  Shape perm(rank);
-  std::iota(perm.begin(), perm.end(), 0);
+  Shape perm = identity_permutation(rank);
   if (rank < 3) return perm;
   std::rotate(perm.begin() + 1, target == Layout::nhwc ? perm.begin() + 2 : perm.end() - 1,
               perm.end());

@@ -38,6 +38,7 @@ Bytes byte_count(const Shape& shape, DType dtype);
 
 // Axis i of the result is axis perm[i] of `shape`.
 Shape permuted(const Shape& shape, const Shape& perm);
+Shape identity_permutation(std::size_t rank);
 Shape inverse_permutation(const Shape& perm);
 
 // The permutation that turns a tensor stored in the other layout into one stored in `target`.

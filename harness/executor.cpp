@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "harness/output_check.hpp"
+#include "harness/timing/host_clock.hpp"
 
 namespace oomlab {
 namespace {
@@ -16,21 +17,60 @@ Buffers buffers_of(const Bindings& bindings) {
 
 }  // namespace
 
+std::pair<Bytes, RegionId> Executor::footprint() const {
+  const Allocator& allocator = ledger_.allocator();
+  return {allocator.reserved(), allocator.remembers_transients() ? allocator.regions_made() : 0};
+}
+
+void Executor::name_layers(const std::vector<PlacedLayer>& layers) {
+  std::vector<std::string> names;
+  names.reserve(layers.size());
+  for (const PlacedLayer& layer : layers) names.push_back(layer.name);
+  ledger_.name_layers(std::move(names));
+}
+
+void Executor::begin_step() {
+  ledger_.begin_step();
+  trial_.launches.clear();
+}
+
+void Executor::run_as_network() {
+  is_network_ = true;
+  trial_.checked = false;
+}
+
+void Executor::time_steps(const std::function<void()>& step, std::int64_t batches) {
+  if (depth_ < Depth::measure) return;
+  is_timing_steps_ = true;
+  HostClock clock(*device_, batches);
+  trial_.timing = measure(clock, rules_, step);
+}
+
+void Executor::launch_own(const Op& op, const Bindings& bindings) {
+  if (runs()) launch_aside(op, device_->engines(op, EngineScope::first).front(), bindings);
+}
+
+std::vector<double> Executor::read(const Tensor& f64_tensor) {
+  std::vector<double> values(f64_tensor->request.bytes / sizeof(double));
+  device_->copy_to_host(values.data(), f64_tensor->pointer, f64_tensor->request.bytes);
+  return values;
+}
+
 Request Executor::request_for(std::string_view name, Role role, const Shape& shape,
                               Bytes bytes) const {
-  return {fmt::format("{}/{}", layer_->name, name), role, shape, bytes};
+  return {fmt::format("{}/{}", ledger_.layer_name(), name), role, shape, bytes};
 }
 
 std::optional<Tensor> Executor::place(const Request& request, DType dtype) {
   if (request.bytes == 0) return Tensor();
   const std::optional<Block> block = ledger_.place(request);
   if (!block) return std::nullopt;
-  if (outline_ != nullptr) outline_->steps.push_back({request});
+  if (outline_ != nullptr) outline_->steps.push_back({request, false, stage()});
   void* pointer = reinterpret_cast<void*>(ledger_.allocator().address_of(*block));
-  return Tensor(new Allocation{request, dtype, *block, pointer}, [this](const Allocation* freed) {
+  return Tensor(new Allocation{request, dtype, *block, pointer}, [this, owner = layer()](const Allocation* freed) {
     const std::unique_ptr<const Allocation> owned(freed);
-    if (outline_ != nullptr) outline_->steps.push_back({owned->request, true});
-    ledger_.release(owned->request, owned->block);
+    if (outline_ != nullptr) outline_->steps.push_back({owned->request, true, stage()});
+    ledger_.release(owned->request, owned->block, owner);
   });
 }
 
@@ -66,14 +106,15 @@ std::vector<Engine> Executor::engines(const Op& op, EngineScope scope) {
 }
 
 void Executor::mark_layer_op(const Op& op) {
-  if (outline_ != nullptr) outline_->ops.push_back({layer_->name, op});
+  if (outline_ != nullptr && ledger_.position.step <= 1) outline_->ops.push_back({ledger_.layer_name(), op});
 }
 
 void Executor::launch(const Op& op, const Engine& engine, const Bindings& bindings) {
+  if (is_timing_steps_) return launch_aside(op, engine, bindings);
   if (depth_ < Depth::plan) return;
   const std::optional<Timing> timing = runs() ? execute(op, engine, bindings) : std::nullopt;
   trial_.launches.push_back(
-      {layer_->name, describe(op), engine, flop_count(op), traffic_of(op), timing});
+      {ledger_.layer_name(), describe(op), engine, flop_count(op), traffic_of(op), timing});
   trial_.workspace_bytes = std::max(trial_.workspace_bytes, engine.workspace_bytes);
 
   if (timing) trial_.timing = trial_.timing.value_or(Timing{}) += *timing;
@@ -83,17 +124,17 @@ std::optional<Timing> Executor::execute(const Op& op, const Engine& engine,
                                         const Bindings& bindings) {
   const Buffers buffers = buffers_of(bindings);
   std::optional<OutputCheck> check;
-  if (depth_ >= Depth::check && OutputCheck::is_possible(*device_, op)) {
+  if (depth_ >= Depth::check && !is_network_ && OutputCheck::is_possible(*device_, op)) {
     check.emplace(*device_, op, buffers).spoil_outputs();
   }
-  device_->in_range(fmt::format("{} {} {}", layer_->name, describe(op), engine.name),
+  device_->in_range(fmt::format("{} {} {}", ledger_.layer_name(), describe(op), engine.name),
                     [&] { launch_aside(op, engine, bindings); });
   note_process_memory();
   trial_.checked = trial_.checked && check;
   if (const auto mismatch = check ? check->mismatch(engine) : std::nullopt) {
-    throw WrongResult("{} of {} on {}: {}", describe(op), layer_->name, engine.name, *mismatch);
+    throw WrongResult("{} of {} on {}: {}", describe(op), ledger_.layer_name(), engine.name, *mismatch);
   }
-  if (depth_ < Depth::measure) return std::nullopt;
+  if (depth_ < Depth::measure || is_network_) return std::nullopt;
   const Timing timing =
       measure(*device_->stopwatch(), rules_, [&] { device_->launch(op, engine, buffers); });
   for (const auto& [slot, tensor] : bindings) {
@@ -118,7 +159,7 @@ void Executor::launch_aside(const Op& op, const Engine& engine, const Bindings& 
   if (!runs()) return;
   device_->launch(op, engine, buffers_of(bindings));
   // Faults surface late; waiting here lays each at the right engine's door.
-  device_->synchronize();
+  if (!is_timing_steps_) device_->synchronize();
 }
 
 double Executor::time_aside(const Op& op, const Engine& engine, const Bindings& bindings) {

@@ -44,8 +44,21 @@ class Executor {
   Bytes largest_available() const { return ledger_.allocator().largest_available(); }
   void empty_cache() { ledger_.empty_cache(); }
 
-  // Later tensors and launches belong to this layer.
-  void enter(const PlacedLayer& layer) { layer_ = &layer; }
+  // It changes until the allocator has all that it will ever need.
+  std::pair<Bytes, RegionId> footprint() const;
+
+  void name_layers(const std::vector<PlacedLayer>& layers);
+  // Later tensors and launches belong to this layer, stage or step.
+  void enter(std::size_t layer) { ledger_.position.layer = layer; }
+  void enter(Stage stage) { ledger_.position.stage = stage; }
+  void begin_step();
+  std::size_t layer() const { return ledger_.position.layer; }
+  Stage stage() const { return ledger_.position.stage; }
+
+  // From here on no launch is checked or timed by itself.
+  void run_as_network();
+  // If the depth asks for it, times one of the `batches` that `step` takes.
+  void time_steps(const std::function<void()>& step, std::int64_t batches);
 
   // These throw OutOfMemory.
   Tensor allocate(std::string_view name, Role role, const Shape& shape, DType dtype);
@@ -57,10 +70,14 @@ class Executor {
   void fill(const Tensor& tensor, float low, float high);
   FillOp next_fill(const Tensor& tensor, float low, float high);
 
+  std::vector<double> read(const Tensor& f64_tensor);
+
   std::vector<Engine> engines(const Op& op, EngineScope scope);
 
   // A launch of the step: recorded, and checked and timed as the depth asks.
   void launch(const Op& op, const Engine& engine, const Bindings& bindings);
+  // One of our own kernels, which has no engines to choose from and is not recorded.
+  void launch_own(const Op& op, const Bindings& bindings);
   // A launch outside the step, to prepare its inputs or to try an engine.
   void launch_aside(const Op& op, const Engine& engine, const Bindings& bindings);
   double time_aside(const Op& op, const Engine& engine, const Bindings& bindings);
@@ -82,7 +99,8 @@ class Executor {
   TimingRules rules_;
   Trial& trial_;
   Outline* outline_;
-  const PlacedLayer* layer_ = nullptr;
+  bool is_network_ = false;
+  bool is_timing_steps_ = false;
   std::uint64_t seed_ = 0;
 };
 

@@ -25,8 +25,21 @@ class Ledger {
   // Throws OutOfMemory if the conditions themselves cannot be had.
   Ledger(const Case& subject, Platform platform, Memory& memory, Bytes limit, Trial& trial);
 
+  // Where the step is. Requests are laid at the door of that layer.
+  struct Position {
+    int step = 0;
+    Stage stage = Stage::setup;
+    std::size_t layer = 0;
+  } position;
+
+  void name_layers(std::vector<std::string> names);
+  const std::string& layer_name() const { return layer_names_[position.layer]; }
+  void begin_step();
+  // Says where the peak fell, and who held it.
+  void finish();
+
   std::optional<Block> place(const Request& request);
-  void release(const Request& request, const Block& block) noexcept;
+  void release(const Request& request, const Block& block, std::size_t layer) noexcept;
   void empty_cache() { allocator_->empty_cache(); }
   [[noreturn]] void fail(const Request& request) const;
 
@@ -35,6 +48,7 @@ class Ledger {
  private:
   void restore(const Heap& heap);
   void note_peaks();
+  StepPoint named(const Position& point) const;
   Bytes& bytes_of(Role role) { return by_role_[static_cast<std::size_t>(role)]; }
 
   Memory& memory_;
@@ -43,6 +57,17 @@ class Ledger {
   std::map<std::string, Block> matched_;  // dumped chunks that wait for the case's own tensors
   BytesByRole by_role_{};
   Bytes tensor_bytes_ = 0;
+  std::vector<std::string> layer_names_{""};
+  Position peak_position_;
+  // By layer. A layer's bytes at the peak are saved only when they next change, so that a new peak
+  // costs nothing.
+  struct Holding {
+    Bytes now = 0, at_peak = 0;
+    std::uint64_t peak = 0;  // the one that `at_peak` is for
+  };
+  Holding& changing(std::size_t layer);
+  std::vector<Holding> holdings_;
+  std::uint64_t peaks_ = 0;
 };
 
 }  // namespace oomlab

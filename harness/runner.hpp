@@ -25,6 +25,7 @@ class Runner {
   // On a device that runs.
   virtual EngineResult try_engine(const Op& op, const Engine& engine, Depth depth) = 0;
   virtual Ceilings ceilings(DType dtype) = 0;
+  virtual std::vector<HostTensor> tensors(const Case& network) = 0;
 };
 
 class LocalRunner final : public Runner {
@@ -37,6 +38,9 @@ class LocalRunner final : public Runner {
   EngineList engines(const Op& op, EngineScope scope) override;
   EngineResult try_engine(const Op& op, const Engine& engine, Depth depth) override;
   Ceilings ceilings(DType dtype) override;
+  std::vector<HostTensor> tensors(const Case& network) override {
+ return first_step_tensors(network, *device_);
+ }
 
   Memory& memory() { return device_->memory(); }
 

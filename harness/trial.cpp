@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "harness/frameworks/step.hpp"
+#include "harness/step/step.hpp"
 
 namespace oomlab {
 namespace {
@@ -40,6 +40,7 @@ Trial perform(const Case& subject, const DeviceInfo& info, Device* device, Depth
     const auto step = [&] { take_step(subject, {info, platform}, executor); };
     runs ? device->in_range(fmt::format("{}, batch {}", subject.name, subject.batch), step)
          : step();
+    ledger.finish();
   } catch (const OutOfMemory& error) {
     end_with(Outcome::out_of_memory, error);
     trial.failed = error.failure;
@@ -71,6 +72,21 @@ Trial run_trial(const Case& subject, Device& device, Depth depth, const TimingRu
     if (planned.reserved_bytes > info.usable_bytes) return planned;
   }
   return perform(subject, info, &device, depth, rules);
+}
+
+std::vector<HostTensor> first_step_tensors(const Case& subject, Device& device) {
+  constexpr Bytes most_bytes = 64_MiB;
+  const DeviceInfo& info = device.info();
+  if (info.kind == DeviceKind::planned || !is_network(subject) ||
+      outline_of(subject, info).tensor_bytes > most_bytes) {
+    throw InputError("tensors are saved from a network of at most {}, on cpu or cuda:N",
+                     format_size(most_bytes));
+  }
+  Trial trial;
+  const Platform platform = platform_of(subject, info);
+  Ledger ledger(subject, platform, device.memory(), info.usable_bytes, trial);
+  Executor executor(ledger, &device, Depth::run, {}, trial, nullptr);
+  return read_first_step(subject, {info, platform}, executor);
 }
 
 Trial count_tensors(const Case& subject, const DeviceInfo& device) {

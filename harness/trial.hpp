@@ -49,8 +49,8 @@ constexpr Spelling spelling_of(Outcome) {
 enum class Basis { planned, measured };
 constexpr Spelling spelling_of(Basis) { return {"basis", "planned measured"}; }
 
-enum class Stage { setup, forward, backward, update };
-constexpr Spelling spelling_of(Stage) { return {"stage", "setup forward backward update"}; }
+enum class Stage { setup, forward, backward, recompute, update };
+constexpr Spelling spelling_of(Stage) { return {"stage", "setup forward backward recompute update"}; }
 
 // A place in a run.
 struct StepPoint {
@@ -120,6 +120,15 @@ Trial run_trial(const Case& subject, Device& device, Depth depth, const TimingRu
 
 // A trial of Depth::tensors, for which no device need be open.
 Trial count_tensors(const Case& subject, const DeviceInfo& device);
+
+struct HostTensor {
+  std::string name;  // "input/0", "output/0", "conv1/w", "conv1/w/gradient"
+  Shape shape;
+  std::vector<double> values;  // row-major
+};
+
+// A network's inputs, outputs, parameters and gradients in its first step, on a device that runs.
+std::vector<HostTensor> first_step_tensors(const Case& subject, Device& device);
 
 // What a case's framework does when memory is endless and no engine needs workspace.
 struct Outline {

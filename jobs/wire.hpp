@@ -62,6 +62,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TimingRules, max_noise, max_seconds, min_seco
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Ceilings, bytes_per_s, flops_per_s, tensor_flops_per_s)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Request, tensor, role, shape, bytes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(StepPoint, step, stage, layer)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(HostTensor, name, shape, values)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LayerShare, layer, bytes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Failure, request, refused_by, in_use_bytes, at)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Launch, layer, op, engine, flops, traffic_bytes, timing)

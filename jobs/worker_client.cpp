@@ -39,6 +39,10 @@ class WorkerRunner final : public Runner {
                               {"depth", depth}});
   }
 
+  std::vector<HostTensor> tensors(const Case& network) override {
+ return call({{"call", "tensors"}, {"case", case_text(network)}}).get<std::vector<HostTensor>>();
+ }
+
   Ceilings ceilings(DType dtype) override {
     try {
       return call({{"call", "ceilings"}, {"dtype", dtype}}).get<Ceilings>();

@@ -1,7 +1,7 @@
 #include "harness/frameworks/framework.hpp"
 
 #include <algorithm>
-#include <cmath>
+
 
 namespace oomlab {
 namespace {
@@ -9,6 +9,9 @@ namespace {
 using Phase = BatchNormOp::Phase;
 
 BiasOp bias_op(const PlacedLayer& layer, Pass pass) {
+  if (const auto* dense = std::get_if<DenseOp>(&layer.op)) {
+ return {pass, layer.dtype, dense->batch, dense->units, 1};
+ }
   const Activation& y = layer.output;
   const std::int64_t inner = strides_of(y.dims, y.layout)[1];
   return {pass, layer.dtype, element_count(y.dims) / y.dims[1] / inner, y.dims[1], inner};
@@ -55,26 +58,6 @@ Framework::Framework(const Case& subject, const Target& target, Executor& execut
   // Among several layers, an engine's name means the convolutions'.
   if (rules_.policy.kind == EnginePolicy::Kind::named && subject.layers.size() > 1)
     rules_.policy = {};
-}
-
-std::vector<ParameterSpec> Framework::parameters_of(const PlacedLayer& layer) const {
-  const std::int64_t outputs = layer.output.dims.size() > 1 ? layer.output.dims[1] : 0;
-  if (layer.kind == LayerKind::batch_norm) {
-    const DType dtype = accumulator_of(layer.dtype);
-    return {{"scale", Role::parameter, {outputs}, dtype, 0.5F, 1.5F},
-            {"bias", Role::parameter, {outputs}, dtype, -1, 1},
-            {"mean", Role::statistics, {outputs}, dtype, -0.1F, 0.1F},
-            {"variance", Role::statistics, {outputs}, dtype, 0.5F, 1.5F}};
-  }
-  if (layer.kind != LayerKind::conv2d && layer.kind != LayerKind::dense) return {};
-  const auto* conv = std::get_if<ConvOp>(&layer.op);
-  const Shape shape = conv != nullptr ? filter_shape(*conv) : operands_of(layer.op)[1].shape;
-  // This keeps values of one size from layer to layer, which f16 needs.
-  const std::int64_t fan_in = element_count(shape) / outputs;
-  const float bound = std::sqrt(3 / static_cast<float>(fan_in));
-  std::vector<ParameterSpec> specs{{"w", Role::parameter, shape, layer.dtype, -bound, bound}};
-  if (layer.bias) specs.push_back({"bias", Role::parameter, {outputs}, layer.dtype, -1, 1});
-  return specs;
 }
 
 void Framework::run_helper(const Op& op, Bindings bindings) {
@@ -218,6 +201,53 @@ Tensor Framework::dense(LayerState& state, Pass pass, const Tensor& dy) {
       op,
       {{Slot::x, state.x}, {Slot::w, state.parameters[0]}, {Slot::dy, dy}, {output.slot, result}});
   return result;
+}
+
+// It is the backward pass of the convolution that its op describes.
+Tensor Framework::conv_transpose(const LayerState& state, Pass pass, const Tensor& dy) {
+  const bool is_forward = pass == Pass::forward;
+  const ConvOp op = conv_pass(state, is_forward                    ? Pass::backward_data
+                                     : pass == Pass::backward_data ? Pass::forward
+                                                                   : pass);
+  const Operand output = operands_of(op).back();
+  Tensor result = executor_.allocate(is_forward ? "y" : output.slot == Slot::y ? "dx" : "dw",
+                                     is_forward ? Role::activation : Role::gradient, output.shape,
+                                     op.dtype);
+  run_layer_op(
+      op,
+      {{Slot::x, dy}, {Slot::w, state.parameters[0]}, {Slot::dy, state.x}, {output.slot, result}});
+  return result;
+}
+
+Tensor Framework::product(LayerState& state, Pass pass, const Tensor& dy) {
+  if (state.layer->kind == LayerKind::conv_transpose) return conv_transpose(state, pass, dy);
+  if (state.layer->kind != LayerKind::conv2d) return dense(state, pass, dy);
+  if (pass == Pass::forward) return conv_forward(state);
+  return pass == Pass::backward_data ? conv_backward_data(state, dy)
+                                     : conv_backward_filter(state, dy);
+}
+
+Tensor Framework::forward(LayerState& state, bool training) {
+  if (state.layer->kind == LayerKind::batch_norm) return batch_norm_forward(state, training);
+  if (const auto* op = std::get_if<TransposeOp>(&state.layer->op)) {
+    return transpose("y", Role::activation, *op, state.x);
+  }
+  Tensor y = product(state, Pass::forward, nullptr);
+  if (state.layer->bias) add_bias(state, y);
+  return y;
+}
+
+Tensor Framework::backward(LayerState& state, const Tensor& dy, Pass pass) {
+  if (state.layer->kind == LayerKind::batch_norm) return batch_norm_backward(state, dy);
+  if (const auto* op = std::get_if<TransposeOp>(&state.layer->op)) {
+    return transpose("dx", Role::gradient, {op->dtype, op->output(), inverse_permutation(op->perm)},
+                     dy);
+  }
+  Tensor dx = pass == Pass::backward_filter ? nullptr : product(state, Pass::backward_data, dy);
+  if (pass == Pass::backward_data) return dx;
+  state.gradients.push_back(product(state, Pass::backward_filter, dy));
+  if (state.layer->bias) state.gradients.push_back(bias_gradient(state, dy));
+  return dx;
 }
 
 Tensor Framework::transpose(std::string_view name, Role role, const TransposeOp& op,

@@ -13,7 +13,7 @@ struct Target {
 
 struct ParameterSpec {
   std::string_view name;
-  Role role;  // parameter, or statistics if it is not trained
+  Role role;  // parameter; or, if it is not trained, statistics or input
   Shape shape;
   DType dtype;
   float low, high;
@@ -41,6 +41,14 @@ class Framework {
   // Creates parameters and optimizer slots, as the timed step.
   virtual void initialise(LayerState& state);
 
+  // Any layer that a library computes, with its bias. `backward` returns dx if the pass has one,
+  // and leaves the others in `state.gradients`.
+  Tensor forward(LayerState& state, bool training);
+  Tensor backward(LayerState& state, const Tensor& dy, Pass pass);
+
+  bool on_gpu() const { return target_.platform == Platform::gpu; }
+
+ protected:
   // `state.x` is the input. The caller drops it afterwards unless it trains.
   virtual Tensor conv_forward(LayerState& state);
   virtual Tensor conv_backward_data(LayerState& state, const Tensor& dy);
@@ -50,14 +58,15 @@ class Framework {
   virtual Tensor batch_norm_forward(LayerState& state, bool training);
   virtual Tensor batch_norm_backward(LayerState& state, const Tensor& dy);
 
+  Tensor conv_transpose(const LayerState& state, Pass pass, const Tensor& dy);
   Tensor dense(LayerState& state, Pass pass, const Tensor& dy);
+  Tensor product(LayerState& state, Pass pass, const Tensor& dy);
   virtual Tensor transpose(std::string_view name, Role role, const TransposeOp& op,
                            const Tensor& x);
 
   void add_bias(const LayerState& state, const Tensor& y);
   Tensor bias_gradient(const LayerState& state, const Tensor& dy);
 
- protected:
   virtual Shape filter_shape(const ConvOp& op) const {
     return stored_shape(op.filter(), op.layout);
   }
@@ -82,7 +91,6 @@ class Framework {
 
   const Case& subject() const { return subject_; }
   const Target& target() const { return target_; }
-  bool on_gpu() const { return target_.platform == Platform::gpu; }
   Executor& executor() const { return executor_; }
   EngineRules& conv_rules() { return conv_rules_; }
 
@@ -93,6 +101,9 @@ class Framework {
   EngineRules rules_;
   EngineRules conv_rules_;
 };
+
+std::unique_ptr<Framework> make_framework(const Case& subject, const Target& target,
+ Executor& executor);
 
 // The op on an input that holds the uneven part of its padding.
 ConvOp with_even_padding(ConvOp op);

@@ -67,6 +67,7 @@ class Allocator {
   Bytes limit() const { return limit_; }
   Bytes in_use() const { return in_use_; }
   Bytes reserved() const { return reserved_; }
+  RegionId regions_made() const { return next_region_; }
   Refuser refuser() const { return refuser_; }
 
  protected:

@@ -1,0 +1,64 @@
+#include <cmath>
+
+#include "harness/frameworks/framework.hpp"
+
+// The tensors that each kind of layer has from step to step.
+
+namespace oomlab {
+namespace {
+
+std::vector<ParameterSpec> norm_parameters(std::int64_t count, DType dtype) {
+  return {{"scale", Role::parameter, {count}, dtype, 0.5F, 1.5F},
+          {"bias", Role::parameter, {count}, dtype, -1, 1}};
+}
+
+std::vector<ParameterSpec> product_parameters(const PlacedLayer& layer, const Shape& shape,
+                                              std::int64_t outputs) {
+  // This keeps values of one size from layer to layer, which f16 needs.
+  const std::int64_t fan_in = element_count(shape) / outputs;
+  const float bound = std::sqrt(3 / static_cast<float>(fan_in));
+  std::vector<ParameterSpec> specs{{"w", Role::parameter, shape, layer.dtype, -bound, bound}};
+  if (layer.bias) specs.push_back({"bias", Role::parameter, {outputs}, layer.dtype, -1, 1});
+  return specs;
+}
+
+}  // namespace
+
+std::vector<ParameterSpec> Framework::parameters_of(const PlacedLayer& layer) const {
+  using enum LayerKind;
+  Shape dims = layer.input.dims;
+  const auto axis = static_cast<std::ptrdiff_t>(layer.axis);
+  switch (layer.kind) {
+    case conv2d:
+    case LayerKind::conv_transpose:
+      return product_parameters(layer, filter_shape(std::get<ConvOp>(layer.op)),
+                                layer.output.dims[1]);
+    case LayerKind::dense:
+    case linear:
+      return product_parameters(layer, operands_of(layer.op)[1].shape, layer.output.dims.back());
+    case batch_norm: {
+      const DType dtype = accumulator_of(layer.dtype);
+      std::vector<ParameterSpec> specs = norm_parameters(dims[1], dtype);
+      specs.push_back({"mean", Role::statistics, {dims[1]}, dtype, -0.1F, 0.1F});
+      specs.push_back({"variance", Role::statistics, {dims[1]}, dtype, 0.5F, 1.5F});
+      return specs;
+    }
+    case layer_norm:
+      return norm_parameters(element_count({dims.begin() + axis, dims.end()}), layer.dtype);
+    case parameter:
+      return {{"w", Role::parameter, layer.output.dims, layer.dtype, 0.5F, 1}};
+    case constant:
+      return {{"value", Role::statistics, layer.output.dims, layer.dtype, 0.5F, 1}};
+    case cross_entropy: {
+      const auto classes = static_cast<float>(dims[axis]);
+      dims.erase(dims.begin() + axis);
+      return {{"labels", Role::input, dims, DType::f64, 0, classes}};
+    }
+    case mse:
+      return {{"target", Role::input, dims, layer.dtype, -1, 1}};
+    default:
+      return {};
+  }
+}
+
+}  // namespace oomlab

@@ -1,0 +1,68 @@
+#pragma once
+
+#include "harness/frameworks/framework.hpp"
+#include "harness/step/tape.hpp"
+
+// What each kind of layer allocates, computes and saves. A rule owns its inputs: where it holds the
+// last reference to one, it may work in place.
+
+namespace oomlab {
+
+// What the rules work with.
+struct Workbench {
+  const Case& subject;
+  Executor& executor;
+  Framework& framework;
+  TensorMath& math;
+  Tape& tape;
+  bool training;
+  bool is_network;
+
+  bool is_pytorch() const { return subject.framework == FrameworkKind::pytorch; }
+  // On the tape, unlike TensorMath's.
+  Value cast(Value value, DType dtype) const;
+  Value reshape(Value value, const Shape& dims) const;
+  // For the ops that mixed precision keeps in f32.
+  Value widened(Value value) const {
+    return subject.amp ? cast(std::move(value), subject.dtype) : std::move(value);
+  }
+};
+
+// A layer and the tensors that it has from step to step.
+struct Node {
+  const Layer* stated;
+  PlacedLayer layer;
+  std::vector<Value> parameters;  // as Framework::parameters_of lists them; a loss's labels
+  std::vector<Value> casts;       // of those, kept until the forward pass ends
+};
+
+using Values = std::vector<Value>;
+
+Value apply_layer(const Workbench& bench, Node& node, Values inputs);
+
+Value apply_conv(const Workbench& bench, Node& node, Value x);
+Value apply_dense(const Workbench& bench, Node& node, Value x);
+Value apply_batch_norm(const Workbench& bench, Node& node, Value x);
+Value apply_transpose(const Workbench& bench, Node& node, Value x);
+
+Value apply_curve(const Workbench& bench, const Node& node, Value x);
+Value apply_add(const Workbench& bench, const Node& node, Values inputs);
+Value apply_multiply(const Workbench& bench, Value left, Value right);
+Value apply_scale(const Workbench& bench, const Node& node, const Value& x);
+Value apply_dropout(const Workbench& bench, const Node& node, Value x);
+
+Value apply_concat(const Workbench& bench, const Node& node, const Values& inputs);
+Value apply_pad(const Workbench& bench, const Node& node, const Value& x);
+Value apply_slice(const Workbench& bench, const Node& node, const Value& x);
+Value apply_permute(const Workbench& bench, const Shape& perm, const Value& x);
+
+Value apply_pool(const Workbench& bench, const Node& node, Value x);
+Value apply_resize(const Workbench& bench, const Node& node, Value x);
+Value apply_mean(const Workbench& bench, const Node& node, const Value& x);
+
+Value apply_layer_norm(const Workbench& bench, const Node& node, Value x);
+Value apply_softmax(const Workbench& bench, std::size_t axis, bool is_log, const Value& x);
+Value apply_cross_entropy(const Workbench& bench, const Node& node, const Value& x);
+Value apply_mse(const Workbench& bench, const Node& node, Value x);
+
+}  // namespace oomlab

@@ -1,0 +1,50 @@
+#pragma once
+
+#include "harness/step/updater.hpp"
+
+namespace oomlab {
+
+// A case's layers with their parameters and inputs, taken forward and backward.
+class Model {
+ public:
+  // A network that trains gets a loss on each output that is not one.
+  Model(const Case& subject, std::vector<PlacedLayer> layers, const Target& target,
+        Executor& executor);
+
+  const std::vector<Node>& nodes() const { return nodes_; }
+  const Values& inputs() const { return inputs_; }
+  const Workbench& bench() const { return bench_; }
+
+  // Allocates what stays from step to step.
+  void set_up();
+  // Returns the outputs.
+  Values forward();
+  void backward(const Values& outputs);
+  void update();
+
+ private:
+  void add_losses(std::vector<PlacedLayer>& layers);
+  void find_stretches(const std::vector<PlacedLayer>& layers);
+  void provide_parameters(Node& node);
+  void provide_inputs();
+  Value take(int source, bool is_last_use);
+  void run_layers(std::size_t first, std::size_t end);
+  void run_stretch(std::size_t first, std::size_t end);
+
+  const Case& subject_;
+  Executor& executor_;
+  std::unique_ptr<Framework> framework_;
+  TensorMath math_;
+  Tape tape_;
+  Workbench bench_;
+  Updater updater_;
+  Layer cross_entropy_{.kind = LayerKind::cross_entropy}, mse_{.kind = LayerKind::mse};
+  std::vector<Node> nodes_;
+  std::vector<std::size_t> outputs_;
+  std::vector<std::size_t> last_readers_;
+  std::vector<std::size_t> stretch_ends_;  // of the checkpoints
+  Values inputs_;
+  Values values_;  // by layer, until their last reader
+};
+
+}  // namespace oomlab

@@ -1,0 +1,92 @@
+#include "harness/step/step.hpp"
+
+#include "harness/step/model.hpp"
+#include "harness/step/single_pass.hpp"
+
+namespace oomlab {
+namespace {
+
+// At its limit an allocator may release and retry for ever, so the steps are bounded.
+constexpr int most_steps = 5;
+
+bool has_backward_pass(const Case& subject, const Model& model) {
+  return model.bench().training && subject.pass != Pass::forward;
+}
+
+// Every batch after the second finds memory as that one did.
+std::int64_t batches_in_step(const Case& subject, const Model& model) {
+  return has_backward_pass(subject, model) ? std::min<std::int64_t>(subject.accumulate, 2) : 1;
+}
+
+void step_once(const Case& subject, Model& model) {
+  model.bench().tape.drop_gradients();
+  const bool goes_back = has_backward_pass(subject, model);
+  for (std::int64_t batch = 0; batch < batches_in_step(subject, model); ++batch) {
+    const Values outputs = model.forward();
+    goes_back ? model.backward(outputs) : model.bench().tape.forget();
+  }
+  if (goes_back && subject.mode == Mode::train) model.update();
+}
+
+void step_until_settled(const Case& subject, Model& model, Executor& executor) {
+  for (int step = 1; step <= most_steps; ++step) {
+    const auto before = executor.footprint();
+    executor.begin_step();
+    step_once(subject, model);
+    if (step > 1 && (executor.depth() == Depth::tensors || executor.footprint() == before)) break;
+  }
+  executor.time_steps([&] { step_once(subject, model); }, batches_in_step(subject, model));
+}
+
+}  // namespace
+
+void take_step(const Case& subject, const Target& target, Executor& executor) {
+  std::vector<PlacedLayer> layers = place_layers(subject);
+  const bool is_whole = is_network(subject);
+  const Pass pass = subject.pass.value_or(Pass::forward);
+  const bool is_bare = layers.front().kind == LayerKind::request;
+  if (is_bare || pass == Pass::init || (pass != Pass::forward && layers.size() == 1 && !is_whole)) {
+    executor.name_layers(layers);
+    if (is_bare) return take_request(executor, layers.front());
+    const std::unique_ptr<Framework> framework = make_framework(subject, target, executor);
+    if (pass == Pass::init) return initialise_layers(executor, *framework, layers);
+    return take_backward_pass(subject, executor, *framework, layers.front(), pass);
+  }
+  if (is_whole) executor.run_as_network();
+  Model model(subject, std::move(layers), target, executor);
+  model.set_up();
+  if (is_whole) return step_until_settled(subject, model, executor);
+  executor.begin_step();
+  const Values outputs = model.forward();
+  if (has_backward_pass(subject, model)) model.backward(outputs);
+}
+
+std::vector<HostTensor> read_first_step(const Case& subject, const Target& target,
+                                        Executor& executor) {
+  executor.run_as_network();
+  Model model(subject, place_layers(subject), target, executor);
+  const Workbench& bench = model.bench();
+  std::vector<HostTensor> tensors;
+  const auto read = [&](std::string name, const Value& value) {
+    const Value wide = bench.math.packed(bench.math.cast(value, DType::f64));
+    tensors.push_back({std::move(name), value.dims, executor.read(wide.storage)});
+  };
+  model.set_up();
+  for (const Value& input : model.inputs()) read(fmt::format("input/{}", tensors.size()), input);
+  const Values outputs = model.forward();
+  for (std::size_t index = 0; index < outputs.size(); ++index) {
+    read(fmt::format("output/{}", index), outputs[index]);
+  }
+  if (bench.training) model.backward(outputs);
+  for (const Node& node : model.nodes()) {
+    for (const Value& parameter : node.parameters) {
+      const std::string& name = parameter.storage->request.tensor;
+      read(name, parameter);
+      if (!parameter.needs_gradient() || !bench.tape.gradient_of(parameter)) continue;
+      read(name + "/gradient", bench.tape.gradient_of(parameter));
+    }
+  }
+  return tensors;
+}
+
+}  // namespace oomlab

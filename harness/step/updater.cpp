@@ -1,0 +1,93 @@
+#include "harness/step/updater.hpp"
+
+namespace oomlab {
+namespace {
+
+// Small, so that steps on random data stay finite.
+constexpr double learning_rate = 1e-4;
+constexpr double momentum_decay = 0.9;
+
+// On a GPU, PyTorch takes each part of the rule for all parameters at once. So each of its
+// temporaries is as large as the model.
+int model_sized_temporaries(Optimizer optimizer) {
+  if (optimizer == Optimizer::sgd || optimizer == Optimizer::momentum) return 0;
+  return optimizer == Optimizer::adagrad ? 2 : 1;
+}
+
+}  // namespace
+
+void Updater::add(const Value& parameter, std::string_view name) {
+  Trained& trained = trained_.emplace_back(Trained{&parameter, name, bench_.executor.layer()});
+  // PyTorch makes the others' state in the first update.
+  const bool is_late = bench_.is_pytorch() && bench_.is_network &&
+                       bench_.subject.optimizer != Optimizer::adagrad;
+  if (!is_late) create_slots(trained);
+}
+
+void Updater::create_slots(Trained& trained) {
+  const Value& parameter = *trained.parameter;
+  while (std::ssize(trained.slots) < slot_count(bench_.subject.optimizer)) {
+    trained.slots.push_back(bench_.math.allocate(
+        fmt::format("{}_slot{}", trained.name, trained.slots.size() + 1), Role::optimizer,
+        parameter.dims, parameter.dtype(), parameter.view.strides));
+    bench_.executor.fill(trained.slots.back().storage, 0, 0);
+  }
+}
+
+void Updater::update() {
+  const Optimizer optimizer = bench_.subject.optimizer;
+  if (optimizer == Optimizer::none) return;
+  std::vector<Trained*> reached;
+  for (Trained& trained : trained_) {
+    if (!bench_.tape.gradient_of(*trained.parameter)) continue;
+    bench_.executor.enter(trained.layer);
+    create_slots(*reached.emplace_back(&trained));
+  }
+  std::vector<Value> temporaries;
+  const bool has_temporaries = bench_.is_pytorch() && bench_.framework.on_gpu();
+  for (int round = 0; has_temporaries && round < model_sized_temporaries(optimizer); ++round) {
+    for (const Trained* trained : reached) {
+      const Value& parameter = *trained->parameter;
+      bench_.executor.enter(trained->layer);
+      temporaries.push_back(bench_.math.allocate("update", Role::temporary, parameter.dims,
+                                                 parameter.dtype(), parameter.view.strides));
+    }
+  }
+  for (std::size_t index = 0; bench_.executor.runs() && index < reached.size(); ++index) {
+    apply_rule(*reached[index], bench_.tape.gradient_of(*reached[index]->parameter),
+               temporaries.empty() ? Value() : temporaries[index]);
+  }
+}
+
+// Without a `root` to work in, the mean square is turned into its root and back.
+void Updater::apply_rule(const Trained& trained, const Value& gradient, const Value& root) {
+  TensorMath& math = bench_.math;
+  const Value& parameter = *trained.parameter;
+  const Optimizer optimizer = bench_.subject.optimizer;
+  const bool is_adam = slot_count(optimizer) == 2;
+  const bool has_momentum = is_adam || optimizer == Optimizer::momentum;
+  const Value& direction = has_momentum ? trained.slots.front() : gradient;
+  if (has_momentum) {
+    math.map({.function = Function::add,
+              .alpha = momentum_decay,
+              .beta = is_adam ? 1 - momentum_decay : 1},
+             direction, {&direction, &gradient});
+  }
+  if (model_sized_temporaries(optimizer) == 0) {
+    return math.map({.function = Function::add, .beta = -learning_rate}, parameter,
+                    {&parameter, &direction});
+  }
+  const Value& square = trained.slots.back();
+  const double kept = optimizer == Optimizer::adagrad ? 1 : is_adam ? 0.999 : 0.99;
+  math.map({.function = Function::multiply, .alpha = kept == 1 ? 1 : 1 - kept, .beta = kept}, square,
+           {&gradient, &gradient, &square});
+  const Value& divisor = root ? root : square;
+  math.map({.function = Function::root, .beta = size_of(square.dtype()) == 2 ? 1e-3 : 1e-8}, divisor,
+           {&square});
+  const double decay = optimizer == Optimizer::adamw ? 0.01 * learning_rate : 0;
+  math.map({.function = Function::divide, .alpha = -learning_rate, .beta = 1 - decay}, parameter,
+           {&direction, &divisor, &parameter});
+  if (!root) math.map({.function = Function::multiply}, square, {&square, &square});
+}
+
+}  // namespace oomlab

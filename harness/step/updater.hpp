@@ -1,0 +1,31 @@
+#pragma once
+
+#include "harness/step/layer_rules.hpp"
+
+namespace oomlab {
+
+// The optimizer: its state, its temporaries and its update.
+class Updater {
+ public:
+  explicit Updater(const Workbench& bench) : bench_(bench) {}
+
+  // A parameter of the current layer, which outlives this.
+  void add(const Value& parameter, std::string_view name);
+  void update();
+
+ private:
+  struct Trained {
+    const Value* parameter;
+    std::string_view name;
+    std::size_t layer;
+    std::vector<Value> slots;
+  };
+
+  void create_slots(Trained& trained);
+  void apply_rule(const Trained& trained, const Value& gradient, const Value& root);
+
+  const Workbench& bench_;
+  std::vector<Trained> trained_;
+};
+
+}  // namespace oomlab
