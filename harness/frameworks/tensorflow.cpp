@@ -61,9 +61,8 @@ Tensor TensorFlow::batch_norm_forward(LayerState& state, bool training) {
   BatchNormOp op =
       norm_phase(state, training ? BatchNormOp::Phase::training : BatchNormOp::Phase::inference);
   const Activation& stated = state.layer->input;
-  // With no gradient to keep x for, y takes over its buffer.
-  Tensor y =
-      training ? executor().allocate("y", Role::activation, stated.stored(), op.dtype) : state.x;
+  // If neither a gradient nor another layer needs x, y takes over its buffer.
+  Tensor y = training || state.x.use_count() > 1 ? executor().allocate("y", Role::activation, stated.stored(), op.dtype) : state.x;
   op.layout = norm_layout(op);
   const Tensor x = in_layout("x", state.x, stated, op.layout);
   const Tensor result =
