@@ -1,5 +1,6 @@
 #include "harness/memory/what_if_settings.hpp"
 
+#include <algorithm>
 #include <set>
 
 #include <fmt/ranges.h>
