@@ -57,13 +57,19 @@ auto translating_errors(const Op& op, const Work& work) {
   }
 }
 
-// Starts afresh when full: a search over batches asks for each op once or twice and moves on.
-template <typename Key, typename Value, typename Make>
-const Value& cached(std::map<Key, Value>& cache, const Key& key, const Make& make) {
-  constexpr std::size_t capacity = 1024;
-  if (const auto found = cache.find(key); found != cache.end()) return found->second;
+// Starts afresh when full: a search over batches asks for each op once or twice and moves on. A
+// large network's step has a few thousand distinct ops. Finding one copies nothing.
+template <typename Detail, typename Value>
+using OpCache = std::map<std::tuple<Op, Detail>, Value, std::less<>>;
+
+template <typename Detail, typename Value, typename Make>
+const Value& cached(OpCache<Detail, Value>& cache, const Op& op, const Detail& detail,
+                    const Make& make) {
+  constexpr std::size_t capacity = 16'384;
+  if (const auto found = cache.find(std::tie(op, detail)); found != cache.end())
+    return found->second;
   if (cache.size() == capacity) cache.clear();
-  return cache.emplace(key, translating_errors(std::get<Op>(key), make)).first->second;
+  return cache.emplace(std::tuple(op, detail), translating_errors(op, make)).first->second;
 }
 
 class CpuDevice final : public Device {
@@ -75,12 +81,12 @@ class CpuDevice final : public Device {
     if (scope == EngineScope::legacy) {
       throw Unsupported("the legacy algorithms are cuDNN's, and the CPU has none of them");
     }
-    return cached(lists_, {op, scope}, [&] { return list_cpu_engines(op, scope); });
+    return cached(lists_, op, scope, [&] { return list_cpu_engines(op, scope); });
   }
 
   void launch(const Op& op, const Engine& engine, const Buffers& buffers) override {
     const Runner& runner =
-        cached(runners_, {op, engine.name}, [&] { return prepare_cpu_engine(op, engine); });
+        cached(runners_, op, engine.name, [&] { return prepare_cpu_engine(op, engine); });
     translating_errors(op, [&] { runner(buffers); });
   }
 
@@ -114,8 +120,8 @@ class CpuDevice final : public Device {
  private:
   DeviceInfo info_ = describe_cpu();
   HostMemory memory_{info_.usable_bytes};
-  std::map<std::pair<Op, EngineScope>, std::vector<Engine>> lists_;
-  std::map<std::pair<Op, std::string>, Runner> runners_;
+  OpCache<EngineScope, std::vector<Engine>> lists_;
+  OpCache<std::string, Runner> runners_;
 };
 
 class OnednnModule final : public CpuModule {

@@ -9,9 +9,6 @@
 namespace oomlab {
 namespace {
 
-template <typename T>
-using Wide = std::conditional_t<std::is_same_v<T, double>, double, float>;
-
 // Small enough for a thread's stack and its first-level cache.
 constexpr std::int64_t chunk = 1024;
 
@@ -76,10 +73,7 @@ OOMLAB_EVERY_VECTOR_WIDTH void fill_random(FillOp op, T* y) {
 template <typename Run>
 EngineFamilies typed_families(DType dtype, Run run) {
   return {own_family("loops", [=](const Buffers& buffers) {
-    if (dtype == DType::f32) run(static_cast<float*>(nullptr), buffers);
-    if (dtype == DType::f16) run(static_cast<Half*>(nullptr), buffers);
-    if (dtype == DType::bf16) run(static_cast<Bfloat*>(nullptr), buffers);
-    if (dtype == DType::f64) run(static_cast<double*>(nullptr), buffers);
+    with_element_type(dtype, [&](auto* type) { run(type, buffers); });
   })};
 }
 

@@ -10,8 +10,13 @@ namespace {
 EngineFamilies all_families(const Op& op) {
   return std::visit(
       [&](const auto& held) -> EngineFamilies {
-        if constexpr (requires { families_of(held); }) return families_of(held);
-        throw Unsupported("the CPU device has no {}", describe(op));
+        if constexpr (requires { families_of(held); }) {
+          return families_of(held);
+        } else {
+          return {{EngineFamily::Use::direct, [held](const EngineVisitor& visitor) {
+                     visitor(Engine{.name = "loops"}, [&] { return runner_of(held); });
+                   }}};
+        }
       },
       op);
 }

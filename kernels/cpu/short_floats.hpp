@@ -2,6 +2,9 @@
 
 #include <bit>
 #include <cstdint>
+#include <type_traits>
+
+#include "core/tensor.hpp"
 
 // The 16-bit types, with conversions free of branches so that loops over them vectorise.
 // Both round to nearest, ties to even.
@@ -63,5 +66,18 @@ class Bfloat {
  private:
   std::uint16_t bits_;
 };
+
+// The type in which an element's arithmetic is done.
+template <typename T>
+using Wide = std::conditional_t<std::is_same_v<T, double>, double, float>;
+
+// Calls `run` with a null pointer to the element type.
+template <typename Run>
+void with_element_type(DType dtype, const Run& run) {
+  if (dtype == DType::f32) run(static_cast<float*>(nullptr));
+  if (dtype == DType::f16) run(static_cast<Half*>(nullptr));
+  if (dtype == DType::bf16) run(static_cast<Bfloat*>(nullptr));
+  if (dtype == DType::f64) run(static_cast<double*>(nullptr));
+}
 
 }  // namespace oomlab

@@ -26,7 +26,7 @@ constexpr Bytes scarce_bytes = 64_MiB;
 
 // A plan may hold a compiled kernel, so a long sweep must not keep them all. No network has this
 // many distinct launches in a step.
-constexpr std::size_t most_plans = 4096;
+constexpr std::size_t most_plans = 16'384;
 
 CudnnHandle make_cudnn_handle(cudaStream_t stream) {
   cudnnHandle_t created = nullptr;
