@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "harness/ledger.hpp"
+#include "kernels/reference/samples.hpp"
 
 namespace oomlab {
 namespace {
@@ -36,12 +37,20 @@ void EngineBench::prepare() {
   tensors_.clear();
   for (const Operand& operand : operands_of(op_)) {
     buffers_[operand.slot] = add(tensors_, operand.slot, operand.bytes());
-    fill_on_device(device_,
-                   {operand.dtype, element_count(operand.shape), tensors_.size(),
-                    operand.slot == Slot::variance ? 0.5F : -1.0F, 1},
-                   buffers_[operand.slot]);
+    fill_on_device(device_, sample_fill(op_, operand, tensors_.size()), buffers_[operand.slot]);
   }
+  const auto* pool = std::get_if<PoolOp>(&op_);
+  if (pool != nullptr && pool->keeps_indices && pool->pass != Pass::forward) find_maxima(*pool);
   is_prepared_ = true;
+}
+
+// Each index must lie in its window. The forward pass takes dx for its x, and leaves its y in dy.
+void EngineBench::find_maxima(PoolOp pool) {
+  pool.pass = Pass::forward;
+  Buffers forward = buffers_;
+  forward[Slot::x] = buffers_[Slot::dx];
+  forward[Slot::y] = buffers_[Slot::dy];
+  device_.launch(pool, device_.engines(pool, EngineScope::first).front(), forward);
 }
 
 // The backward pass reads statistics that belong to its x, and the reserve of its own kind of

@@ -26,6 +26,7 @@ class EngineBench {
  private:
   void* add(std::list<GuardedBuffer>& to, Slot slot, Bytes bytes);
   void prepare();
+  void find_maxima(PoolOp pool);
   void run_training_pass(const Engine& backward, std::list<GuardedBuffer>& scratch,
                          Buffers& buffers);
   EngineResult run(const Engine& engine, Depth depth);

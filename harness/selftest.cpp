@@ -4,6 +4,7 @@
 
 #include "harness/cases/axes.hpp"
 #include "harness/survey.hpp"
+#include "kernels/reference/samples.hpp"
 
 namespace oomlab {
 namespace {
@@ -80,6 +81,25 @@ void check_point(Runner& runner, const Case& point, const SelfCheckSink& sink) {
   sink({"ops", name_of_point(point), verdict, trial.reason});
 }
 
+// One check for each op and pass, which fails with the first of its samples to do so.
+void check_network_ops(Runner& runner, const std::vector<Op>& samples, std::string_view size,
+                       DType dtype, const SelfCheckSink& sink) {
+  std::map<std::string, SelfCheck> checks;
+  for (const Op& op : samples) {
+    const std::string name = fmt::format("{}, {} {}", describe(op), size, name_of(dtype));
+    SelfCheck& check = checks.try_emplace(name, SelfCheck{"ops", name}).first->second;
+    if (check.verdict == Verdict::failed) continue;
+    const EngineList list = runner.engines(op, EngineScope::first);
+    const EngineResult result = list.engines.empty()
+                                    ? EngineResult{list.outcome, list.reason}
+                                    : runner.try_engine(op, list.engines.front(), Depth::check);
+    if (result.checked) continue;
+    check.verdict = Verdict::failed;
+    check.detail = fmt::format("{}: {}", label_of(op), result.reason);
+  }
+  for (auto& [name, check] : checks) sink(std::move(check));
+}
+
 SelfCheck compare_lists(const Op& op, const EngineList& live, const EngineList& planned) {
   SelfCheck check{"plan"};
   std::size_t common = 0;
@@ -107,7 +127,13 @@ void check_ops(Runner& runner, bool large, const SelfCheckSink& sink) {
   for (const Case& subject : small_cases()) {
     for (const Case& point : expand(subject, axes)) check_point(runner, point, sink);
   }
+  for (const DType dtype : axes.dtypes) {
+    check_network_ops(runner, sample_network_ops(dtype), "small", dtype, sink);
+  }
   axes.dtypes = {DType::f32, DType::f16};
+  for (const DType dtype : axes.dtypes) {
+    if (large) check_network_ops(runner, large_network_ops(dtype), "large", dtype, sink);
+  }
   for (const Case& subject : large ? large_cases() : std::vector<Case>{}) {
     for (const Case& point : expand(subject, axes)) check_point(runner, point, sink);
   }

@@ -1,15 +1,10 @@
 #pragma once
 
-#include <type_traits>
-
 #include "core/op.hpp"
 #include "kernels/cuda/own/kernel.hpp"
 #include "kernels/random.hpp"
 
 namespace oomlab {
-
-template <typename T>
-using SumOf = std::conditional_t<std::is_same_v<T, double>, double, float>;
 
 inline constexpr int elementwise_threads = 256;
 

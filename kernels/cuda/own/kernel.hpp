@@ -2,6 +2,9 @@
 
 #include <bit>
 #include <cstdint>
+#include <type_traits>
+
+#include "kernels/kernel_code.hpp"
 
 // A kernel is a struct of arguments with a member `run(thread)`, which reaches memory only through
 // `thread`:
@@ -12,16 +15,6 @@
 //   fetch_shared(byte, p)         16 bytes from global to shared memory, there by the next phase
 // So the same body runs on a card and, one thread after another, on the host.
 
-#ifdef __CUDACC__
-#define OOMLAB_KERNEL_CODE __device__ __forceinline__
-#define OOMLAB_UNROLL _Pragma("unroll")
-#define OOMLAB_KEEP_LOOP _Pragma("unroll 1")
-#else
-#define OOMLAB_KERNEL_CODE inline
-#define OOMLAB_UNROLL
-#define OOMLAB_KEEP_LOOP
-#endif
-
 namespace oomlab {
 
 struct Grid {
@@ -29,6 +22,9 @@ struct Grid {
   int threads = 0;
   int shared_bytes = 0;
 };
+
+template <typename T>
+using SumOf = std::conditional_t<std::is_same_v<T, double>, double, float>;
 
 // What one thread can move in one access.
 inline constexpr int chunk_bytes = 16;

@@ -9,6 +9,7 @@
 
 #include "core/errors.hpp"
 #include "kernels/cuda/own/dispatch.hpp"
+#include "kernels/cuda/own/network_dispatch.hpp"
 
 namespace oomlab::testing {
 
@@ -24,6 +25,7 @@ class HostLauncher {
   }
 
   cudaError_t launch(std::size_t variant = 0) {
+    if (const auto status = launch_network_op(op_, buffers_, *this)) return *status;
     return Dispatcher(buffers_, *this).launch(op_, variant);
   }
 
