@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <memory>
 
 #include "kernels/cpu/family.hpp"
 #include "kernels/cpu/host_tensor.hpp"

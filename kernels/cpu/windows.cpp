@@ -1,6 +1,7 @@
 #include "kernels/windows.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <span>
 
 #include "kernels/cpu/family.hpp"
@@ -172,9 +173,31 @@ class WindowPass {
     }
   }
 
-  // Selects with masks: which value wins is random, and a branch would be mispredicted.
+  // The quick way for one channel. It gives up at a NaN, or if nothing exceeds -inf. Which
+  // value wins is random, so it selects with masks: a branch would be mispredicted.
+  [[gnu::always_inline]] bool find_plain_maximum(const Spot& spot, A& best,
+                                                 std::int64_t& position) const {
+    const T* plane = tensor(Slot::x) + index(spot, 0, true);
+    A peak = A(-HUGE_VAL);
+    A sum = 0;  // shows a NaN
+    std::int64_t chosen = -1;
+    for (const Tap& row : spot.rows) {
+      for (const Tap& column : spot.columns) {
+        const std::int64_t at = row.offset + column.offset;
+        const A value = A(plane[at]);
+        chosen ^= (chosen ^ at) & -static_cast<std::int64_t>(value > peak);
+        peak = peak > value ? peak : value;
+        sum += value;
+      }
+    }
+    best = peak;
+    position = chosen;
+    return chosen >= 0 && !std::isnan(sum);
+  }
+
   [[gnu::always_inline]] void find_maxima(const Spot& spot, std::int64_t count, A* best,
                                           std::int64_t* positions) const {
+    if (is_planar && find_plain_maximum(spot, *best, *positions)) return;
     std::uint32_t best_rows[strip] = {};
     std::uint32_t best_columns[strip] = {};
     std::fill_n(best, count, A(-HUGE_VAL));

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cmath>
+
 #include "kernels/reference/check.hpp"
 #include "kernels/reference/samples.hpp"
 #include "tests/support/host_operands.hpp"

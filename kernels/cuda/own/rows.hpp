@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cmath>
+
 #include "core/network_ops.hpp"
 #include "kernels/cuda/own/team.hpp"
 
