@@ -158,7 +158,7 @@ void construct(Case& subject, const Moment& moment, const Incident& incident) {
 std::vector<Moment> moments_of(const Outline& outline) {
   std::vector<Moment> moments;
   Moment now;
-  for (const auto& [request, releases] : outline.steps) {
+  for (const auto& [request, releases, stage] : outline.steps) {
     if (releases) {
       now.live.erase(std::ranges::find(now.live, request.tensor, &Request::tensor));
       now.live_bytes -= round_up(request.bytes);

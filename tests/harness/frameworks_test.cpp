@@ -12,7 +12,7 @@ using testing::ScriptedDevice;
 
 std::vector<std::string> allocations(const Case& subject, int compute_capability = 75) {
   std::vector<std::string> names;
-  for (const auto& [request, releases] :
+  for (const auto& [request, releases, stage] :
        outline_of(subject, {.compute_capability = compute_capability}).steps) {
     if (!releases) names.push_back(split(request.tensor, '/').back() + format_shape(request.shape));
   }

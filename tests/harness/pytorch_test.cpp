@@ -68,7 +68,7 @@ TEST(PyTorchSteps, UnevenPaddingIsACopyThatIsSavedAndTheResultsAreRight) {
   subject.mode = Mode::train;
   subject.layers[0].padding.same = true;
   std::vector<Shape> padded;
-  for (const auto& [request, releases] : outline_of(subject, {}).steps) {
+  for (const auto& [request, releases, stage] : outline_of(subject, {}).steps) {
     if (!releases && request.tensor == "conv2d/x_padded") padded.push_back(request.shape);
   }
   EXPECT_THAT(padded, ::testing::ElementsAre(Shape{2, 3, 9, 9}));
