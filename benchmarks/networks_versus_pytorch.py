@@ -100,7 +100,7 @@ class Comparison:
         return {"max_batch": edge_near(guess, fits), "tried": tried}
 
     def speed(self, side: str) -> Json:
-        flags = (f"--batch={self.batch}", "--max-time=0.002")
+        flags = (f"--batch={self.batch}", "--max-time=0.5")
         return self.ask(side, ("samples_per_s",), "sweep", *flags)
 
     def rows(self) -> list[Json]:
