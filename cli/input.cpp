@@ -2,6 +2,7 @@
 
 #include "cli/snapshot_input.hpp"
 #include "harness/cases/case_file.hpp"
+#include "harness/onnx/read_onnx.hpp"
 #include "io/files.hpp"
 #include "repro/logs/read_log.hpp"
 #include "repro/rebuild/rebuild.hpp"
@@ -49,8 +50,7 @@ Input load_input(const CaseFlags& flags) {
   } else if (extension == ".toml") {
     suite = parse_suite(read_file(name, max_case_file_bytes), name);
   } else if (extension == ".onnx") {
-    throw InputError("{}: this oomlab cannot read ONNX models; describe the layers in a case file",
-                     name);
+    suite.cases = {read_onnx(name, flags.layer.input)};
   } else if (std::optional<Suite> builtin = builtin_suite(name);
              builtin && !std::filesystem::is_regular_file(name)) {
     suite = *std::move(builtin);

@@ -18,3 +18,21 @@ if(OOMLAB_ONEDNN)
     set(OOMLAB_HAVE_ONEDNN ON)
   endif()
 endif()
+
+# ONNX's schema is compiled for protobuf's lite run time. Its own library needs the full one, which
+# takes milliseconds to load at every start.
+find_package(Protobuf CONFIG QUIET)
+if(NOT Protobuf_FOUND)
+  find_package(Protobuf REQUIRED)
+endif()
+find_file(ONNX_SCHEMA onnx/onnx.proto REQUIRED)
+cmake_path(GET ONNX_SCHEMA PARENT_PATH onnx_folder)
+set(onnx_generated ${PROJECT_BINARY_DIR}/onnx_schema)
+file(MAKE_DIRECTORY ${onnx_generated})
+add_custom_command(OUTPUT ${onnx_generated}/onnx.pb.cc ${onnx_generated}/onnx.pb.h
+  COMMAND protobuf::protoc -I${onnx_folder} --cpp_out=lite:${onnx_generated} ${ONNX_SCHEMA}
+  DEPENDS ${ONNX_SCHEMA})
+add_library(onnx_schema STATIC ${onnx_generated}/onnx.pb.cc)
+target_include_directories(onnx_schema SYSTEM PUBLIC ${onnx_generated})
+target_link_libraries(onnx_schema PUBLIC protobuf::libprotobuf-lite)
+target_compile_options(onnx_schema PRIVATE -O0 -w)

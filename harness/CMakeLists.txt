@@ -1,2 +1,2 @@
-oomlab_folder(harness SUBFOLDERS cases memory snapshot frameworks step timing
-              USES oomlab_kernels benchmark::benchmark Threads::Threads)
+oomlab_folder(harness SUBFOLDERS cases onnx memory snapshot frameworks step timing
+              USES oomlab_kernels benchmark::benchmark Threads::Threads onnx_schema)

@@ -1,6 +1,6 @@
 # With OOMLAB_FUZZ these are libFuzzer programs. Otherwise they are only compiled, so that they
 # keep up with the code.
-foreach(name log case snapshot)
+foreach(name log case snapshot onnx)
   if(OOMLAB_FUZZ)
     add_executable(fuzz_${name} ${name}_fuzzer.cpp)
     target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
