@@ -15,9 +15,10 @@ from typing import Any
 import onnx
 import torch
 import torchvision
-from common import ROOT, Bench, Json, new_parser, print_table
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
+
+from common import ROOT, Bench, Json, new_parser, print_table
 
 NETWORKS = (
     "resnet18 resnext50_32x4d densenet121 mobilenet_v3_large efficientnet_b0 efficientnet_v2_s "
@@ -36,6 +37,8 @@ def build(network: str) -> tuple[Any, int]:
         model = timm.create_model(name.removeprefix("timm_"))
     else:
         options = {"init_weights": False} if name in ("googlenet", "inception_v3") else {}
+        if name == "googlenet":  # TorchScript cannot export the pools of its auxiliary heads
+            options["aux_logits"] = False
         model = torchvision.models.get_model(name, **options)
     return model.train(), int(size or 224)
 

@@ -88,8 +88,7 @@ std::string folding_warning(const Importer& in) {
           ? "Export with torch.onnx.export(model.train(), (x,), \"model.onnx\", optimize=False), "
             "or with dynamo=False, training=torch.onnx.TrainingMode.TRAINING, "
             "do_constant_folding=False"
-          : "Export with tf2onnx.convert.from_keras(model, optimizers={}), or describe the "
-            "network in a case file";
+          : "Describe the network in a case file to have it counted";
   return fmt::format(
       "the export seems to have folded batch norm into the convolutions, so training will take "
       "more memory than this. {}",
@@ -108,7 +107,8 @@ void add_warnings(Importer& in, const std::vector<bool>& is_needed) {
     if (has_matrix && !draft.weight.empty() && !weights.insert(draft.weight).second) {
       shared = draft.weight;
     }
-    if (!has_matrix && (draft.lacks_scale || draft.lacks_shift)) plain_norm = draft.node->title();
+    if (draft.layer.kind == LayerKind::layer_norm && (draft.lacks_scale || draft.lacks_shift))
+      plain_norm = draft.node->title();
   }
   std::vector<std::string>& warnings = in.subject.warnings;
   if (is_folded) warnings.push_back(folding_warning(in));

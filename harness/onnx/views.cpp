@@ -80,7 +80,7 @@ Value reshape_flow(Importer& in, const Value& x, Shape dims) {
   }
   const Shape& from = x.dims();
   const std::size_t kept = std::ranges::mismatch(dims, from).in1 - dims.begin();
-  if (kept == 1 && dims.size() == 2) {
+  if (kept > 0 && dims.size() == 2 && from.size() > 2) {
     return in.add({.kind = LayerKind::flatten}, {in.arranged(x.flow)});
   }
   std::fill_n(dims.begin(), kept, 0);
