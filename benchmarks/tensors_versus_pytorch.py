@@ -9,6 +9,7 @@ import io
 import warnings
 import weakref
 from collections.abc import Callable, Iterable
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -111,7 +112,9 @@ def count_peak(model: Any, size: int, batch: int) -> int:
         for _ in range(2):
             optimizer.zero_grad()
             counter.peak = counter.now
-            sum(loss(output, labels) for output in tree_leaves(model(images))).backward()
+            reduce(
+                torch.add, [loss(each, labels) for each in tree_leaves(model(images))]
+            ).backward()
             optimizer.step()
     return int(counter.peak)
 

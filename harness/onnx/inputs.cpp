@@ -24,7 +24,10 @@ bool is_channels_last(const Model& model, const StatedTensor& input) {
       continue;
     }
     if (node.op.starts_with("Conv") || node.op.ends_with("Pool")) return false;
-    if (node.op == "Transpose") return node.integers("perm", {0}).back() != std::ssize(dims) - 1;
+    if (node.op == "Transpose") {
+      const Shape perm = node.integers("perm");
+      return !perm.empty() && perm.back() != std::ssize(dims) - 1;
+    }
     // With one channel, the move is only a view.
     if (node.op == "Reshape") return dims.back() == 1;
     if (node.op == "Shape") continue;

@@ -88,6 +88,7 @@ Shape averaged_axes(Importer& in, const Node& mean, std::size_t rank) {
   if (!is_known) throw Unsupported("its axes are not in the model");
   for (std::int64_t& axis : axes) axis = checked_axis(axis, rank);
   std::ranges::sort(axes);
+  if (std::ranges::adjacent_find(axes) != axes.end()) throw InputError("it names an axis twice");
   return axes.empty() ? axes_up_to(rank) : axes;
 }
 
