@@ -24,9 +24,9 @@ CARDS: dict[str, tuple[str, Json]] = {
 
 
 def model_of(run: Json, folder: Path | None) -> str | None:
-    name = run["network"]
+    name: str = run["network"]
     if (ROOT / f"configs/networks/{name}.toml").exists():
-        return str(name)
+        return name
     name = RENAMED.get(name, name)
     stems = [f"timm_{name}", name] if run["dataset"] == "timm" else [name]
     endings = (f"-{run['input_h']}.onnx", ".onnx")
