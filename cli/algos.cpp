@@ -27,7 +27,7 @@ Action define_algos(CLI::App& command) {
   oomlab algos keras-conv2d --mode train --no-tf32 --workspace-limit 64MiB
   oomlab algos deepbench --device h100-sxm -o engines.csv)");
   return [flags](const std::string& command_line) {
-    Work work(*flags, LoggedMemory::forget, command_line);
+    Work work(*flags, load_input(*flags), {LoggedMemory::forget}, command_line);
     Json rows = work.rows([&](const Point& point, Runner& runner, Progress& progress) {
       const auto show = [&](std::size_t done, std::size_t total) {
         progress.show(fmt::format("{} on {}, engine {} of {}", point.subject.name, point.device,
@@ -41,7 +41,8 @@ Action define_algos(CLI::App& command) {
         for (Json& row :
              algos_rows(point.subject, runner.info(), survey, work.ceilings(point, runner))) {
           Point alone = point;
-          alone.subject.pass = parse_name<Pass>(text_at(row, "pass"));
+          if (!is_network(point.subject))
+            alone.subject.pass = parse_name<Pass>(text_at(row, "pass"));
           if (has(row, "engine"))
             alone.subject.engine = {EnginePolicy::Kind::named, text_at(row, "engine")};
           row["command"] = work.rerun_command(alone);

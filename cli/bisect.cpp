@@ -4,44 +4,81 @@
 
 namespace oomlab {
 
+enum class Varied { batch, size };
+constexpr Spelling spelling_of(Varied) { return {"quantity", "batch size"}; }
+
+namespace {
+
+void try_wanted_batch(Case subject, std::int64_t batch, const Work& work, Runner& runner,
+                      Json& row) {
+  subject.batch = batch;
+  const Trial trial = runner.trial(subject, Depth::plan);
+  // Runs may have found less room than the plan.
+  const bool is_past_runs = row["plan_held"] == false && row["max_batch"] < batch;
+  row["wanted_batch"] = batch;
+  row["wanted_fits"] = trial.fits() && !is_past_runs;
+  if ((trial.failed || is_past_runs) && is_network(subject))
+    set_ways_to_fit(row, work.ways_to_fit(subject, runner));
+}
+
+}  // namespace
+
 Action define_bisect(CLI::App& command) {
   struct Flags : CaseFlags {
     BisectOptions options;
+    Varied varied = Varied::batch;
     LoggedMemory logged_memory = LoggedMemory::keep_unless_devices_named;
     Output output;
   };
   const auto flags = std::make_shared<Flags>();
   add_parsed(command, "--max-batch", "N", flags->options.max_batch, parse_count,
              "Stop here (default 65536)");
-  command.add_flag_callback(
-      "--exhaustive", [&options = flags->options] { options.budget = max_dimension; },
-      "Try every batch, also past 4096 candidates");
+  command.add_flag("--exhaustive", flags->options.is_exhaustive,
+                   "Try every batch, however many there are");
+  add_parsed(command, "--margin", "SHARE|SIZE", flags->options.margin, Margin::parse,
+             "Kept free by the recommendation (default 10%)");
+  add_parsed(command, "--vary", "NAME", flags->varied, parse_name<Varied>,
+             "batch (default), or the input's size");
   flags->add_to(command);
   add_logged_memory_flag(command, flags->logged_memory);
   flags->output.add_flags(command);
   command.footer(R"(Examples:
+  oomlab bisect resnet50 --device all --layout nchw,nhwc --margin 2GiB
+  oomlab bisect vgg16 --device t4 --batch 256
+  oomlab bisect unet --device rtx3060 --vary size --batch 1
   oomlab bisect train.log --device all --layout nchw,nhwc
   oomlab bisect conv.toml --device cuda:0 --mode train --dtype f32,f16
   oomlab bisect --op conv2d --input 512x14x14 --filters 512 --kernel 3 \
       --padding 1 --device rtx4090 --limit 64MiB)");
   return [flags](const std::string& command_line) {
-    if (!flags->axes.batches.empty())
-      print_note(
-          "bisect finds the batch itself, so --batch is ignored; --max-batch caps the search");
-    Work work(*flags, flags->logged_memory, command_line);
+    const bool finds_batch = flags->varied == Varied::batch;
+    if (finds_batch && flags->axes.batches.size() > 1)
+      throw InputError(
+          "bisect takes one --batch, the one that you want; `oomlab sweep` takes lists");
+    Work work(*flags, load_input(*flags), {flags->logged_memory, finds_batch}, command_line);
     if (!work.is_suite() &&
         work.points().front().subject.layers.front().kind == LayerKind::request) {
       throw NothingToRebuild(
-          "the log's op is not one that oomlab runs, so it has no batch to vary; describe a layer "
-          "with --op");
+          "the log's op is not one that oomlab runs, so it has no {} to vary; describe a layer "
+          "with --op",
+          name_of(flags->varied));
     }
     Json rows = work.rows([&](const Point& point, Runner& runner, Progress& /*progress*/) {
-      return std::vector<Json>(1, bisect_row(point.subject, runner.info(),
-                                             bisect(point.subject, runner, flags->options)));
+      const Case& subject = point.subject;
+      BisectOptions options = flags->options;
+      if (!finds_batch)
+        return std::vector<Json>(
+            1, size_row(subject, runner.info(), bisect_size(subject, runner, options)));
+      if (is_network(subject) && !options.margin) options.margin = default_margin;
+      Json row = bisect_row(subject, runner.info(), bisect(subject, runner, options));
+      if (!flags->axes.batches.empty() && row["status"] != "error")
+        try_wanted_batch(subject, flags->axes.batches.front(), work, runner, row);
+      return std::vector<Json>(1, row);
     });
-    name_best_layouts(rows);
-    const bool any_fits =
-        std::ranges::any_of(rows, [](const Json& row) { return row["max_batch"] != 0; });
+    if (finds_batch) name_best_layouts(rows);
+    const bool any_fits = std::ranges::any_of(rows, [&](const Json& row) {
+      return finds_batch ? row["max_batch"] != 0 : has(row, "max_input");
+    });
     const bool any_broke = has_broken_row(rows);
     flags->output.write(rows_document("bisect", work.context, std::move(rows)));
     if (any_broke) return exit_device_failed;

@@ -22,12 +22,10 @@ StatedStep stated_step(const CaseFlags& flags) {
       only_value(flags.axes.passes),  flags.settings.mode,           flags.settings.optimizer};
 }
 
-// A stated convolution says more about the op than a failure without a shape does, but `repro` is
-// after the failure.
-Case case_from(const Log& log, const CaseFlags& flags) {
+Case case_from(const Log& log, const CaseFlags& flags, LogUse use) {
   const Incident* failure = log.first_fatal();
   std::optional<Case> stated = stated_convolution(log);
-  const bool wants_failure = flags.app->get_name() == "repro"
+  const bool wants_failure = use == LogUse::failure
                                  ? failure == nullptr || failure->requested || !failure->convolution
                                  : failure != nullptr && failure->shape;
   if (!stated || wants_failure) return rebuild(log, flags.layer, stated_step(flags));
@@ -37,7 +35,7 @@ Case case_from(const Log& log, const CaseFlags& flags) {
 
 }  // namespace
 
-Input load_input(const CaseFlags& flags) {
+Input load_input(const CaseFlags& flags, LogUse use) {
   const std::string& name = flags.input;
   const std::string extension = lower(std::filesystem::path(name).extension().string());
   Suite suite{.is_one_case = true};
@@ -61,7 +59,7 @@ Input load_input(const CaseFlags& flags) {
                        name);
     }
     const Log log = read_log(name);
-    suite.cases = {case_from(log, flags)};
+    suite.cases = {case_from(log, flags, use)};
     return {suite, log.context.card};
   } else {
     throw InputError("no such file, and {}",

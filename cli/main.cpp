@@ -46,7 +46,7 @@ void reject_extras(const CLI::App& app) {
 void reject_overwriting(const CLI::App& command) {
   std::vector<std::string> paths;
   for (const CLI::Option* option : command.get_options()) {
-    if (option->get_positional() || option->check_lname("device")) {
+    if (option->get_positional() || option->check_lname("device") || option->check_lname("model")) {
       paths.insert(paths.end(), option->results().begin(), option->results().end());
     }
   }

@@ -2,6 +2,7 @@
 #include "cli/work.hpp"
 #include "harness/cases/case_file.hpp"
 #include "io/files.hpp"
+#include "repro/logs/read_log.hpp"
 
 namespace oomlab {
 
@@ -15,34 +16,74 @@ void warn_of_real_memory(const Case& subject, const DeviceInfo& device) {
       format_size(limit)));
 }
 
+Log log_for_model(const CaseFlags& flags) {
+  const std::string name = lower(flags.input);
+  if (name.empty() || name.ends_with(".toml") || name.ends_with(".onnx"))
+    throw InputError(
+        "--model needs a log as INPUT, as in `oomlab repro train.log --model resnet50`");
+  return read_log(flags.input);
+}
+
+Input load_model(CaseFlags flags, const std::string& model, const Log& log) {
+  flags.input = model;
+  const std::string name = lower(model);
+  const bool is_model = name.ends_with(".toml") || name.ends_with(".onnx") || !contains(name, ".");
+  Input input = is_model ? load_input(flags) : Input{};
+  if (input.suite.cases.size() != 1 || !depends_on_batch(input.suite.cases.front()))
+    throw InputError("--model takes one network: a built-in name, a .toml or an .onnx file");
+  return {{.cases = {under_logged_limit(input.suite.cases.front(), log)}, .is_one_case = true},
+          likely_card(log)};
+}
+
+Json reproduced_row(const Case& subject, const Work& work, Runner& runner) {
+  warn_of_real_memory(subject, runner.info());
+  const Reproduction result = reproduce(subject, runner);
+  Json row = repro_row(result, runner.info());
+  if (result.reproduced && is_network(subject))
+    set_ways_to_fit(row, work.ways_to_fit(result.subject, runner));
+  return row;
+}
+
+Json unmatched_row(const Case& network, const Log& log, StatedRun stated, Runner& runner) {
+  return repro_row({.subject = network,
+                    .trial = runner.trial(network, Depth::plan),
+                    .reason = mismatch_text(network, log, stated),
+                    .needed_bytes = outline_of(network, runner.info()).tensor_bytes},
+                   runner.info());
+}
+
 }  // namespace
 
 Action define_repro(CLI::App& command) {
   struct Flags : CaseFlags {
-    std::string save_path;
+    std::string save_path, model;
     Output output;
   };
   const auto flags = std::make_shared<Flags>();
   command
       .add_option("--save-case", flags->save_path, "Write a case that fails alike without the log")
       ->type_name("FILE.toml");
+  command.add_option("--model", flags->model, "Find the log's layer and batch in this network")
+      ->type_name("NETWORK");
   flags->add_to(command);
   flags->output.add_flags(command);
   command.footer(R"(Examples:
   oomlab repro train.log
   oomlab repro train.log --kernel 5 --save-case conv.toml
   oomlab repro torch.log --op conv2d --input 64x224x224 --filters 64 --kernel 3
+  oomlab repro torch.log --model resnet50 --optimizer adam
   oomlab repro conv.toml --device cuda:0)");
   return [flags](const std::string& command_line) {
-    Work work(*flags, LoggedMemory::keep, command_line);
+    if (!flags->save_path.empty() && !flags->save_path.ends_with(".toml"))
+      throw InputError("--save-case: a case file's name must end in .toml");
+    const std::optional<Log> log =
+        flags->model.empty() ? std::nullopt : std::optional(log_for_model(*flags));
+    Work work(*flags,
+              log ? load_model(*flags, flags->model, *log) : load_input(*flags, LogUse::failure),
+              {LoggedMemory::keep}, command_line);
     if (work.points().size() > 1 && (!work.is_suite() || !flags->save_path.empty())) {
       throw InputError(
           "repro takes one device and one value for each flag; `oomlab sweep` takes lists");
-    }
-    if (!flags->save_path.empty()) {
-      if (!flags->save_path.ends_with(".toml"))
-        throw InputError("--save-case: a case file's name must end in .toml");
-      write_file(flags->save_path, case_text(work.points().front().subject));
     }
     if (const Case& subject = work.points().front().subject;
         flags->settings.alloc_conf && subject.memory.heap && subject.expect) {
@@ -50,9 +91,20 @@ Action define_repro(CLI::App& command) {
           "The log does not show its heap, so this cannot tell whether --alloc-conf would have "
           "helped. `oomlab replay --what-if` on a memory snapshot can.");
     }
+    const auto save = [&](const Case& subject) {
+      if (!flags->save_path.empty()) write_file(flags->save_path, case_text(subject));
+    };
+    if (!log) save(work.points().front().subject);
     const Json rows = work.rows([&](const Point& point, Runner& runner, Progress& /*progress*/) {
-      warn_of_real_memory(point.subject, runner.info());
-      return std::vector<Json>(1, repro_row(reproduce(point.subject, runner), runner.info()));
+      if (!log) return std::vector<Json>(1, reproduced_row(point.subject, work, runner));
+      const StatedRun stated{!flags->axes.batches.empty(), !flags->axes.layouts.empty()};
+      const std::vector<NetworkMatch> matches = match_network(point.subject, *log, stated, runner);
+      if (!matches.empty()) save(matches.front().subject);
+      Json row = matches.empty() ? unmatched_row(point.subject, *log, stated, runner)
+                                 : reproduced_row(matches.front().subject, work, runner);
+      row["matches"] = matches_json(matches, *log->first_fatal());
+      row["command"] = command_line;
+      return std::vector<Json>(1, row);
     });
     Json document = new_document("repro", work.context);
     document.update(work.is_suite() ? Json{{"rows", rows}} : rows.front());

@@ -3,6 +3,27 @@
 
 namespace oomlab {
 
+namespace {
+
+// For the smallest batch of each series that does not fit, so that a long sweep stays quick.
+void add_ways_to_fit(Work& work, Json& rows) {
+  const std::vector<Point>& points = work.points();
+  std::vector<std::size_t> failing;
+  for (std::vector<std::size_t>& series : group_indices(rows, sweep_series_keys())) {
+    std::erase_if(series, [&](std::size_t index) {
+      return !has(rows[index], "failed") || !is_network(points[index].subject);
+    });
+    if (series.empty()) continue;
+    failing.push_back(std::ranges::min(
+        series, {}, [&](std::size_t index) { return points[index].subject.batch; }));
+  }
+  work.visit(failing, [&](std::size_t index, Runner& runner, Progress& /*progress*/) {
+    set_ways_to_fit(rows[index], work.ways_to_fit(points[index].subject, runner));
+  });
+}
+
+}  // namespace
+
 Action define_sweep(CLI::App& command) {
   struct Flags : CaseFlags {
     LoggedMemory logged_memory = LoggedMemory::keep_unless_devices_named;
@@ -14,17 +35,28 @@ Action define_sweep(CLI::App& command) {
   flags->add_timing_to(command);
   flags->output.add_flags(command);
   command.footer(R"(Examples:
+  oomlab sweep resnet50 --batch 32:256:x2 --optimizer adam --device rtx3060
   oomlab sweep keras-conv2d --batch 1:256:x2 --device t4,a100-40gb
   oomlab sweep --op dense --input 4096 --units 1000 --batch 8,64 --device cpu
   oomlab sweep conv.toml --layout nchw,nhwc --mode train -o sweep.json)");
   return [flags](const std::string& command_line) {
-    Work work(*flags, flags->logged_memory, command_line);
+    Work work(*flags, load_input(*flags), {flags->logged_memory}, command_line);
+    for (const Point& point : work.points()) {
+      if (flags->axes.batches.empty() || point.subject.layers.front().kind != LayerKind::request)
+        continue;
+      work.warn(
+          fmt::format("{} is a bare request, which has no batch, so --batch changes nothing; "
+                      "describe a layer with --op",
+                      point.subject.name));
+    }
     Json rows = work.rows([&](const Point& point, Runner& runner, Progress& /*progress*/) {
       const Trial trial = runner.trial(point.subject, flags->depth);
-      return std::vector<Json>(1,
-                               sweep_row(point.subject, runner.info(), trial,
-                                         trial.timing ? work.ceilings(point, runner) : Ceilings{}));
+      const bool has_roof = trial.timing && !is_network(point.subject);
+      return std::vector<Json>(1, sweep_row(point.subject, runner.info(), trial,
+                                            has_roof ? work.ceilings(point, runner) : Ceilings{}));
     });
+    name_knees(rows);
+    add_ways_to_fit(work, rows);
     const bool any_broke = has_broken_row(rows);
     flags->output.write(rows_document("sweep", work.context, std::move(rows)));
     return any_broke ? exit_device_failed : exit_done;

@@ -1,6 +1,7 @@
 #include "cli/work.hpp"
 
-#include "cli/input.hpp"
+#include <numeric>
+
 #include "jobs/parallel.hpp"
 
 namespace oomlab {
@@ -33,15 +34,13 @@ bool has_broken_row(const Json& rows) {
   });
 }
 
-Work::Work(const CaseFlags& flags, LoggedMemory logged_memory, const std::string& command_line)
-    : context{command_line}, flags_(flags) {
-  const Input input = load_input(flags);
-  is_suite_ = !input.suite.is_one_case;
+Work::Work(const CaseFlags& flags, const Input& input, const WorkOptions& options,
+           const std::string& command_line)
+    : context{command_line}, flags_(flags), options_(options), is_suite_(!input.suite.is_one_case) {
   Axes axes = with_defaults(flags.axes, input.suite.axes);
   if (flags.settings.mode) axes.passes = flags.axes.passes;
-  if (flags.app->get_name() == "bisect") axes.batches.clear();
-  for (const Case& subject : input.suite.cases)
-    add_points(subject, axes, logged_memory, input.logged_card);
+  if (options.finds_batch) axes.batches.clear();
+  for (const Case& subject : input.suite.cases) add_points(subject, axes, input.logged_card);
   std::vector<std::string> order;
   for (const Point& point : points_) add_once(order, point.device);
   std::ranges::stable_sort(
@@ -52,8 +51,12 @@ void Work::add_note(const std::string& note) {
   if (!note.empty()) add_once(context.notes, note);
 }
 
-void Work::add_points(Case subject, const Axes& axes, LoggedMemory logged_memory,
-                      const std::string& logged_card) {
+void Work::warn(const std::string& warning) {
+  if (add_once(context.notes, warning)) print_note(warning);
+}
+
+void Work::add_points(Case subject, const Axes& axes, const std::string& logged_card) {
+  const LoggedMemory logged_memory = options_.logged_memory;
   const std::vector<std::string>& devices = flags_.device.devices;
   const std::optional<Platform> logged_platform = subject.platform;
   const std::string note =
@@ -64,6 +67,8 @@ void Work::add_points(Case subject, const Axes& axes, LoggedMemory logged_memory
                          describe_layers(subject)));
   }
   apply(flags_.settings, subject);
+  for (const std::string& warning : subject.warnings)
+    warn(is_suite_ ? fmt::format("{}: {}", subject.name, warning) : warning);
   const std::vector<Case> expanded = expand(subject, axes);
   if (points_.size() + expanded.size() * devices.size() > max_points) {
     throw InputError("the cases, axes and devices make more than {} points",
@@ -91,35 +96,51 @@ std::unique_ptr<Runner> Work::open(const Point& first) {
   return runner;
 }
 
-Json Work::rows(const MakeRows& make_rows) {
-  std::vector<std::vector<Json>> made(points_.size());
-  Progress progress(points_.size());
-  const auto make = [&](std::size_t index, Runner& runner) {
+void Work::visit(const std::vector<std::size_t>& indices, const Visit& job) {
+  Progress progress(indices.size());
+  const auto work_on = [&](std::size_t index, Runner& runner) {
     const Point& point = points_[index];
     progress.show(fmt::format("{} on {}, {} {}", point.subject.name, point.device,
                               name_of(point.subject.layout), name_of(point.subject.dtype)));
-    made[index] = make_rows(point, runner, progress);
-    for (Json& row : made[index]) {
-      if (!row.contains("command")) row["command"] = rerun_command(point);
-    }
+    job(index, runner, progress);
     progress.advance();
   };
   std::vector<std::size_t> planned;
   std::unique_ptr<Runner> runner;
-  for (std::size_t index = 0; index < points_.size(); ++index) {
-    if (index == 0 || points_[index].device != points_[index - 1].device) {
+  std::string_view opened;
+  for (const std::size_t index : indices) {
+    if (points_[index].device != opened) {
       runner.reset();
       runner = open(points_[index]);
+      opened = points_[index].device;
     }
-    is_planned(points_[index].device) ? planned.push_back(index) : make(index, *runner);
+    is_planned(opened) ? planned.push_back(index) : work_on(index, *runner);
   }
   runner.reset();
-  run_in_parallel(planned.size(), [&](std::size_t job) {
-    make(planned[job], *open_runner(points_[planned[job]].device, flags_.device.worker));
+  run_in_parallel(planned.size(), [&](std::size_t turn) {
+    work_on(planned[turn], *open_runner(points_[planned[turn]].device, flags_.device.worker));
+  });
+}
+
+Json Work::rows(const MakeRows& make_rows) {
+  std::vector<std::vector<Json>> made(points_.size());
+  std::vector<std::size_t> all(points_.size());
+  std::iota(all.begin(), all.end(), 0);
+  visit(all, [&](std::size_t index, Runner& runner, Progress& progress) {
+    made[index] = make_rows(points_[index], runner, progress);
+    for (Json& row : made[index]) {
+      if (!row.contains("command")) row["command"] = rerun_command(points_[index]);
+    }
   });
   Json rows = Json::array();
   for (std::vector<Json>& of_point : made) std::ranges::move(of_point, std::back_inserter(rows));
   return rows;
+}
+
+WaysToFit Work::ways_to_fit(const Case& failing, Runner& runner) const {
+  return find_ways_to_fit(failing, runner, [&](const std::string& model) {
+    return open_runner(model, flags_.device.worker);
+  });
 }
 
 Ceilings Work::ceilings(const Point& point, Runner& runner) {
@@ -150,7 +171,11 @@ std::string Work::rerun_command(const Point& point) const {
   add("--device", point.device);
   if (subject.expect && app.get_option_no_throw("--logged-memory") != nullptr)
     command += " --logged-memory";
-  if (app.get_name() != "bisect") add("--batch", std::to_string(subject.batch));
+  if (!options_.finds_batch) {
+    add("--batch", std::to_string(subject.batch));
+  } else if (!flags_.axes.batches.empty()) {
+    add("--batch", std::to_string(flags_.axes.batches.front()));
+  }
   add("--layout", name_of(subject.layout));
   add("--dtype", name_of(subject.dtype));
   if (subject.pass) add("--pass", name_of(*subject.pass));

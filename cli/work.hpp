@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cli/case_flags.hpp"
+#include "cli/input.hpp"
 #include "cli/output.hpp"
 #include "report/documents/documents.hpp"
 
@@ -21,6 +21,11 @@ void add_logged_memory_flag(CLI::App& command, LoggedMemory& policy);
 // Whether the device itself failed at a point.
 bool has_broken_row(const Json& rows);
 
+struct WorkOptions {
+  LoggedMemory logged_memory = LoggedMemory::keep;
+  bool finds_batch = false;  // so batches are no axis
+};
+
 struct Point {
   std::string device;
   Case subject;
@@ -30,15 +35,22 @@ struct Point {
 class Work {
  public:
   using MakeRows = std::function<std::vector<Json>(const Point&, Runner&, Progress&)>;
+  using Visit = std::function<void(std::size_t index, Runner&, Progress&)>;
 
-  Work(const CaseFlags& flags, LoggedMemory logged_memory, const std::string& command_line);
+  Work(const CaseFlags& flags, const Input& input, const WorkOptions& options,
+       const std::string& command_line);
 
   const std::vector<Point>& points() const { return points_; }
   bool is_suite() const { return is_suite_; }
 
-  // The rows of every point, in order, each with the command that makes it again. Plans run side
-  // by side, and each real device takes its points one at a time.
+  // Plans run side by side, and each real device takes its points one at a time.
+  void visit(const std::vector<std::size_t>& indices, const Visit& job);
+  // The rows of every point, in order, each with the command that makes it again.
   Json rows(const MakeRows& make_rows);
+
+  WaysToFit ways_to_fit(const Case& failing, Runner& runner) const;
+  // A note for the result, and for stderr.
+  void warn(const std::string& warning);
 
   // Measured once for each real device and type, if the command times anything.
   Ceilings ceilings(const Point& point, Runner& runner);
@@ -47,12 +59,12 @@ class Work {
   RunContext context;
 
  private:
-  void add_points(Case subject, const Axes& axes, LoggedMemory logged_memory,
-                  const std::string& logged_card);
+  void add_points(Case subject, const Axes& axes, const std::string& logged_card);
   void add_note(const std::string& note);
   std::unique_ptr<Runner> open(const Point& first);
 
   const CaseFlags& flags_;
+  WorkOptions options_;
   bool is_suite_ = false;
   std::vector<Point> points_;
   std::vector<std::string> said_;

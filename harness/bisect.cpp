@@ -30,9 +30,10 @@ class Bisector {
     if (runner_.info().kind != DeviceKind::planned) confirm();
     const std::int64_t largest = result_.search.max_batch;
     result_.capped = largest == options_.max_batch;
-    result_.exact = result_.search.is_complete && !result_.capped;
+    result_.exact = result_.search.is_largest && !result_.capped;
     result_.largest = best_known(std::max<std::int64_t>(largest, 1));
     if (!result_.capped) result_.next_failure = best_known(largest + 1).failed;
+    if (options_.margin && largest > 0 && depends_on_batch(subject_)) recommend(*options_.margin);
     return result_;
   }
 
@@ -42,28 +43,48 @@ class Bisector {
   }
 
   // No workspace can make room, so the tensors alone bound the batch.
-  std::int64_t bound() {
-    const DeviceInfo& device = runner_.info();
-    const MemoryConditions& memory = subject_.memory;
-    const Bytes room = saturating_subtract(memory.limit.value_or(device.usable_bytes), memory.held);
+  std::int64_t bound(Bytes room) {
     const Bytes per_sample = byte_count(subject_.input, subject_.dtype);
     const auto most =
         std::min<std::int64_t>(options_.max_batch, static_cast<std::int64_t>(room / per_sample));
-    return last_that_holds(
-        most, [&](std::int64_t batch) { return outline_of(at(batch), device).peak_bytes <= room; });
+    return last_within(most, static_cast<double>(room), [&](std::int64_t batch) {
+      return static_cast<double>(outline_of(at(batch), runner_.info()).peak_bytes);
+    });
+  }
+
+  bool plan_fits(const Case& subject) {
+    const Trial trial = runner_.trial(subject, Depth::fit);
+    if (trial.outcome == Outcome::error) throw DeviceError("{}", trial.reason);
+    return trial.fits();
   }
 
   void plan(const Trial& single) {
     if (!depends_on_batch(subject_)) {
-      result_.search = {single.fits() ? options_.max_batch : 0, true, {}, 1};
+      result_.search = {single.fits() ? options_.max_batch : 0, true, {}, 1, true};
       return;
     }
-    result_.search = search_batches(bound(), options_.budget, [&](std::int64_t batch) {
-      const Trial trial = runner_.trial(at(batch), Depth::fit);
-      if (trial.outcome == Outcome::error) throw DeviceError("{}", trial.reason);
-      return trial.fits();
-    });
+    constexpr std::int64_t most_tried_in_full = 4096;
+    const std::int64_t top = bound(room_of(subject_, runner_.info()));
+    const auto fits = [&](std::int64_t batch) { return plan_fits(at(batch)); };
+    result_.search =
+        is_network(subject_) && !options_.is_exhaustive
+            ? scan_down(top, network_probes, fits)
+            : search_batches(top, options_.is_exhaustive ? top : most_tried_in_full, fits);
     result_.search.probes = std::max<std::int64_t>(result_.search.probes, 1);
+  }
+
+  void recommend(const Margin& margin) {
+    const DeviceInfo& device = runner_.info();
+    result_.margin_bytes = margin.of(limit_of(subject_, device));
+    result_.recommended = 0;
+    std::optional<Case> tight = with_margin(subject_, device, result_.margin_bytes);
+    if (!tight) return;
+    const std::int64_t top = std::min(result_.search.safe_batch(), bound(room_of(*tight, device)));
+    result_.recommended = scan_down(top, 0, [&](std::int64_t batch) {
+                            tight->batch = batch;
+                            return plan_fits(*tight) && plan_fits(at(batch)) &&
+                                   (device.kind == DeviceKind::planned || runs_at(batch));
+                          }).max_batch;
   }
 
   bool runs_at(std::int64_t batch) {

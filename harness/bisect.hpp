@@ -1,13 +1,18 @@
 #pragma once
 
 #include "harness/batch_search.hpp"
+#include "harness/margin.hpp"
 #include "harness/runner.hpp"
 
 namespace oomlab {
 
+// The trials that a search over whole networks spends.
+inline constexpr std::int64_t network_probes = 96;
+
 struct BisectOptions {
   std::int64_t max_batch = 65'536;
-  std::int64_t budget = 4096;  // the most candidates that are all tried
+  bool is_exhaustive = false;
+  std::optional<Margin> margin;  // with one, a batch is recommended
 };
 
 struct Bisection {
@@ -19,6 +24,9 @@ struct Bisection {
   bool plan_held = true;                // the runs agreed with the plan
   Trial largest;                        // at max_batch; or at batch 1, if none fits
   std::optional<Failure> next_failure;  // at max_batch + 1
+  // One that fits both with and without the margin taken from the limit; 0 if none does.
+  std::optional<std::int64_t> recommended;
+  Bytes margin_bytes = 0;
 };
 
 // The largest batch of a case. A device that runs confirms the plan at its edges.

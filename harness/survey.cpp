@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include "harness/frameworks/engine_choice.hpp"
 
@@ -18,6 +19,23 @@ EngineList filtered_engines(const Case& subject, Runner& runner, const Op& op, E
   if (list.engines.empty() && list.outcome == Outcome::fits)
     return {{}, Outcome::unsupported, "no engine passes the filters"};
   return list;
+}
+
+// A network repeats its ops, and most of its others have one engine.
+std::vector<Outline::LayerOp> ops_to_survey(Case subject, const DeviceInfo& device) {
+  // Initialisation has no engines, but the layer that it is for has.
+  if (subject.pass == Pass::init) subject.pass = Pass::forward;
+  std::vector<Outline::LayerOp> ops = outline_of(subject, device).ops;
+  if (!is_network(subject)) return ops;
+  std::set<Op> seen;
+  std::vector<Outline::LayerOp> distinct;
+  for (const auto& [layer, op] : ops) {
+    const bool has_choice = std::holds_alternative<ConvOp>(op) ||
+                            std::holds_alternative<BatchNormOp>(op) ||
+                            std::holds_alternative<DenseOp>(op);
+    if (has_choice && seen.insert(op).second) distinct.push_back({layer, op});
+  }
+  return distinct;
 }
 
 }  // namespace
@@ -52,10 +70,7 @@ std::vector<OpSurvey> survey_engines(const Case& subject, Runner& runner,
   const Bytes room =
       saturating_subtract(subject.memory.limit.value_or(device.usable_bytes), subject.memory.held);
   std::vector<OpSurvey> surveys;
-  // Initialisation has no engines, but the layer that it is for has.
-  Case stepping = subject;
-  if (subject.pass == Pass::init) stepping.pass = Pass::forward;
-  for (const auto& [layer, op] : outline_of(stepping, device).ops) {
+  for (const auto& [layer, op] : ops_to_survey(subject, device)) {
     OpSurvey& survey =
         surveys.emplace_back(OpSurvey{layer, op, runs ? Basis::measured : Basis::planned});
     const EngineList list = filtered_engines(subject, runner, op, options.scope);

@@ -28,7 +28,7 @@ struct SurveyOptions {
 };
 
 // The engines of each op of the case's step that pass its filters, checked and timed if the device
-// runs.
+// runs. A network's are those of its libraries' ops, each distinct one under its first layer.
 std::vector<OpSurvey> survey_engines(const Case& subject, Runner& runner,
                                      const SurveyOptions& options);
 

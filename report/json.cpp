@@ -45,16 +45,26 @@ std::vector<std::string> texts_at(const Json& object, const char* key) {
                           : std::vector<std::string>{};
 }
 
-std::vector<std::vector<Json>> group_rows(const Json& rows, const std::vector<const char*>& keys) {
-  std::vector<std::vector<Json>> groups;
+std::vector<std::vector<std::size_t>> group_indices(const Json& rows,
+                                                    const std::vector<const char*>& keys) {
+  std::vector<std::vector<std::size_t>> groups;
   std::map<std::vector<std::string>, std::size_t> places;
-  for (const Json& row : rows) {
+  for (std::size_t index = 0; index < rows.size(); ++index) {
     std::vector<std::string> identity;
     identity.reserve(keys.size());
-    for (const char* key : keys) identity.push_back(text_at(row, key));
+    for (const char* key : keys) identity.push_back(text_at(rows[index], key));
     const auto [place, is_new] = places.try_emplace(identity, groups.size());
     if (is_new) groups.emplace_back();
-    groups[place->second].push_back(row);
+    groups[place->second].push_back(index);
+  }
+  return groups;
+}
+
+std::vector<std::vector<Json>> group_rows(const Json& rows, const std::vector<const char*>& keys) {
+  std::vector<std::vector<Json>> groups;
+  for (const std::vector<std::size_t>& indices : group_indices(rows, keys)) {
+    std::vector<Json>& group = groups.emplace_back();
+    for (const std::size_t index : indices) group.push_back(rows[index]);
   }
   return groups;
 }

@@ -41,5 +41,7 @@ std::vector<std::string> texts_at(const Json& object, const char* key);
 
 // The rows that agree in `keys`, in order of first appearance.
 std::vector<std::vector<Json>> group_rows(const Json& rows, const std::vector<const char*>& keys);
+std::vector<std::vector<std::size_t>> group_indices(const Json& rows,
+                                                    const std::vector<const char*>& keys);
 
 }  // namespace oomlab

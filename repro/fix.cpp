@@ -47,8 +47,9 @@ class FixSearch {
 
   bool other_layout() {
     const LayerKind kind = failing_.layers.front().kind;
-    if (!depends_on_batch(failing_) || (kind != LayerKind::conv2d && kind != LayerKind::batch_norm))
-      return false;
+    const bool has_layout =
+        kind == LayerKind::conv2d || kind == LayerKind::batch_norm || is_network(failing_);
+    if (!depends_on_batch(failing_) || !has_layout) return false;
     Case changed = failing_;
     changed.layout = other(failing_.layout);
     return works(changed, "layout " + name_of(changed.layout));

@@ -74,10 +74,23 @@ class Remarks {
       general("any: this case does not depend on the batch.");
     } else if (is_set(row, "capped")) {
       general("+: the search stopped at --max-batch, which fits.");
+    } else if (is_set(row, "is_network") && !is_set(row, "exact")) {
+      general("~: a larger batch may fit. --exhaustive tries all.");
     } else if (!is_set(row, "exact")) {
       general(
           "~: not every batch was tried, so a larger one may fit and a smaller one may not. "
           "--exhaustive tries all.");
+    }
+    if (has(row, "recommended_batch")) {
+      general(
+          "recommended is for the best layout, and also fits with --margin kept free (by default "
+          "10% of the limit).");
+    }
+    if (is_set(row, "is_network") && row["max_batch"] != 0 && !has(row, "gaps"))
+      general("Just below the largest batch, some may fail by fragmentation.");
+    if (has(row, "wanted_batch") && !has(row, "ways_to_fit")) {
+      add(row, fmt::format("batch {} {}.", text_at(row, "wanted_batch"),
+                           is_set(row, "wanted_fits") ? "fits" : "does not fit"));
     }
     if (has(row, "plan_held")) {
       add(row, fmt::format("{} {} runs.",
@@ -122,14 +135,24 @@ class Remarks {
 };
 
 Table batch_matrix(const std::vector<Json>& rows) {
-  Table table{
-      {{"device"}, {"limit", true}, {"nchw", true}, {"nhwc", true}, {"best layout"}, {"basis"}}};
+  Table table{{{"device"},
+               {"limit", true},
+               {"nchw", true},
+               {"nhwc", true},
+               {"best layout"},
+               {"recommended", true},
+               {"basis"}}};
   for (const std::vector<Json>& of_device : group_rows(rows, {"device"})) {
     const Json& first = of_device.front();
     std::vector<std::string>& cells = table.rows.emplace_back(std::vector<std::string>{
         text_at(first, "device"), size_at(first, "limit_bytes"), "", "",
-        of_device.size() > 1 ? text_at(first, "best_layout") : "", text_at(first, "basis")});
-    for (const Json& row : of_device) cells[row["layout"] == "nchw" ? 2 : 3] = batch_cell(row);
+        of_device.size() > 1 ? text_at(first, "best_layout") : "", "", text_at(first, "basis")});
+    for (const Json& row : of_device) {
+      cells[row["layout"] == "nchw" ? 2 : 3] = batch_cell(row);
+      if (row["layout"] == row["best_layout"])
+        cells[5] = row.value("recommended_batch", Json()) == 0 ? "none"
+                                                               : count_at(row, "recommended_batch");
+    }
     if (of_device.size() == 2 && cells[2] == cells[3] &&
         first["peak_bytes"] == of_device[1]["peak_bytes"]) {
       cells[4] = first["max_batch"] == 0 ? "" : "either";
@@ -153,6 +176,8 @@ Json bisect_row(const Case& subject, const DeviceInfo& device, const Bisection& 
                   {"safe_batch", search.is_complete ? Json(search.safe_batch()) : Json()},
                   {"gaps", search.is_complete ? Json(search.gaps) : Json()},
                   {"best_layout", nullptr},
+                  {"recommended_batch", or_null(result.recommended)},
+                  {"margin_bytes", result.recommended ? Json(result.margin_bytes) : Json()},
                   {"status", name_of(trial.outcome)},
                   {"reason", or_null(trial.reason)},
                   {"limit_bytes", subject.memory.limit.value_or(device.usable_bytes)},
@@ -183,13 +208,17 @@ void name_best_layouts(Json& rows) {
 }
 
 Page bisect_page(const Json& document) {
+  if (has(document["rows"][0], "vary")) return size_page(document);
   Page page;
   Remarks remarks;
   for (const std::vector<Json>& rows : group_rows(document["rows"], bisect_setting)) {
     page.emplace_back(Heading{
         fmt::format("Largest batch of {}, {}", text_at(rows[0], "case"), setting_text(rows[0]))});
     page.emplace_back(batch_matrix(rows));
-    for (const Json& row : rows) remarks.about(row);
+    for (const Json& row : rows) {
+      remarks.about(row);
+      show_ways_to_fit(row, page);
+    }
   }
   for (const std::string& note : context_notes(document)) remarks.general(note);
   page.emplace_back(List{"Notes", remarks.all()});

@@ -60,7 +60,18 @@ Json new_row(const Case& subject, const DeviceInfo& device, Basis basis) {
           {"mode", name_of(subject.mode)},
           {"pass", or_null(subject.pass)},
           {"engine_policy", subject.engine ? Json(subject.engine->text()) : Json()},
-          {"workspace_limit_bytes", or_null(subject.workspace_limit)}};
+          {"workspace_limit_bytes", or_null(subject.workspace_limit)},
+          {"is_network", is_network(subject)},
+          {"optimizer", name_of(subject.optimizer)},
+          {"amp", subject.amp},
+          {"accumulate", subject.accumulate},
+          {"checkpoints", subject.checkpoints},
+          {"cudnn_benchmark", subject.cudnn_benchmark},
+          {"alloc_conf", or_null(subject.memory.alloc_conf)}};
+}
+
+Json step_point_json(const StepPoint& point) {
+  return {{"step", point.step}, {"stage", name_of(point.stage)}, {"layer", or_null(point.layer)}};
 }
 
 Json failure_json(const Failure& failure) {
@@ -70,7 +81,8 @@ Json failure_json(const Failure& failure) {
           {"shape", request.shape.empty() ? Json() : Json(request.shape)},
           {"tensor", request.tensor},
           {"refused_by", name_of(failure.refused_by)},
-          {"in_use_bytes", failure.in_use_bytes}};
+          {"in_use_bytes", failure.in_use_bytes},
+          {"at", failure.at.layer.empty() ? Json() : step_point_json(failure.at)}};
 }
 
 void set_timing(Json& row, const std::optional<Timing>& timing, double flops, Bytes traffic,
@@ -103,6 +115,7 @@ std::vector<std::string> timing_warnings(const Json& row) {
   }
   if (row["stopped"] == "time_limit")
     warnings.emplace_back("Sampling hit --max-time before the noise met its target.");
+  if (is_set(row, "is_network") && !has(row, "engine")) return warnings;
   if (!is_set(row, "flushed"))
     warnings.emplace_back("There was no room to flush the cache, so some samples are not cold.");
   if (!is_set(row, "checked"))
@@ -118,6 +131,14 @@ Json notes_json(const Engine& engine) {
 
 std::string setting_text(const Json& row) {
   std::string text = text_at(row, "dtype") + " " + text_at(row, has(row, "pass") ? "pass" : "mode");
+  if (is_set(row, "is_network") && row["mode"] == "train")
+    text += ", optimizer " + text_at(row, "optimizer");
+  if (is_set(row, "amp")) text += ", amp";
+  if (row.value("accumulate", Json(1)) != 1) text += ", accumulate " + text_at(row, "accumulate");
+  if (const std::size_t cuts = texts_at(row, "checkpoints").size(); cuts > 0)
+    text += fmt::format(", checkpointed in {} stretches", cuts + 1);
+  if (is_set(row, "cudnn_benchmark")) text += ", cuDNN benchmark";
+  if (has(row, "alloc_conf")) text += ", " + text_at(row, "alloc_conf");
   if (has(row, "engine_policy")) text += ", engine " + text_at(row, "engine_policy");
   if (has(row, "workspace_limit_bytes"))
     text += ", workspace up to " + size_at(row, "workspace_limit_bytes");

@@ -7,6 +7,7 @@
 #include "harness/snapshot/analysis.hpp"
 #include "harness/survey.hpp"
 #include "kernels/modules.hpp"
+#include "report/documents/network.hpp"
 #include "report/json.hpp"
 #include "report/page.hpp"
 #include "repro/incident.hpp"
@@ -30,6 +31,7 @@ Json rows_document(std::string_view kind, const RunContext& context, Json rows);
 
 // The keys that every row has.
 Json new_row(const Case& subject, const DeviceInfo& device, Basis basis);
+Json step_point_json(const StepPoint& point);
 Json failure_json(const Failure& failure);
 // Sets a row's times and rates; null where there is no timing. `floor_ms` is the roofline's.
 void set_timing(Json& row, const std::optional<Timing>& timing, double flops, Bytes traffic,
@@ -60,6 +62,10 @@ Page algos_page(const Json& document);
 
 Json sweep_row(const Case& subject, const DeviceInfo& device, const Trial& trial,
                const Ceilings& ceilings);
+// The keys in which the rows of one series of batches agree.
+const std::vector<const char*>& sweep_series_keys();
+// Sets `knee_batch` on every row: the smallest batch with 95% of its series' best throughput.
+void name_knees(Json& rows);
 Page sweep_page(const Json& document);
 
 Json bisect_row(const Case& subject, const DeviceInfo& device, const Bisection& result);

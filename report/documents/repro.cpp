@@ -20,7 +20,8 @@ std::string evidence_text(const Json& document) {
 
 std::string control_text(const Json& fix) {
   if (!is_set(fix, "fits"))
-    return fmt::format("nothing at this layer helps here; {} fails too: {}", text_at(fix, "change"),
+    return fmt::format("nothing {}helps here; {} fails too: {}",
+                       fix["scope"] == "op" ? "at this layer " : "", text_at(fix, "change"),
                        text_at(fix, "reason"));
   return fmt::format("{}. That fits, with a peak of {} ({})", text_at(fix, "change"),
                      size_at(fix, "peak_bytes"), text_at(fix, "basis"));
@@ -36,7 +37,10 @@ std::vector<std::string> findings(const Json& document) {
   }
   const std::string evidence = text_at(document, "evidence");
   const auto needed = document["needed_bytes"].get<Bytes>();
-  if (evidence == "constructed") {
+  const bool is_whole = is_set(document, "is_network");
+  if (evidence == "constructed" && is_whole) {
+    lines.push_back(fmt::format("The step's tensors need {} in all.", format_size(needed)));
+  } else if (evidence == "constructed") {
     const bool on_host = text_at(document["case"], "platform") == "cpu";
     lines.push_back(fmt::format("This op needs {} in all{}.", format_size(needed),
                                 needed >= smallest_card ? ""
@@ -46,8 +50,8 @@ std::vector<std::string> findings(const Json& document) {
     if (needed < tiny_op) lines.back() += " That is too little for its batch to be to blame.";
   }
   if (has(document, "sample_bytes")) {
-    lines.push_back(
-        fmt::format("Each sample costs {} in this op.", size_at(document, "sample_bytes")));
+    lines.push_back(fmt::format("Each sample costs {} in this {}.",
+                                size_at(document, "sample_bytes"), is_whole ? "step" : "op"));
   } else if (evidence != "request_only") {
     lines.emplace_back(
         "It fails while the weights are created, before any data, so no batch size would help.");
@@ -85,14 +89,21 @@ Page reproduction_page(const Json& document, const std::vector<std::string>& not
                fmt::format("{} ({} bytes); the {} refused it with {} in use", failure_text(failed),
                            count_at(failed, "bytes"), text_at(failed, "refused_by"),
                            size_at(failed, "in_use_bytes")));
+    if (is_set(document, "is_network") && has(failed, "at"))
+      fields.add("in", step_point_text(failed["at"]));
     fields.add("control", control_text(document["fix"]));
   }
   fields.add("why not", text_at(document, "reason"));
-  return {Heading{fmt::format("{} {} on {} ({})", text_at(subject, "name"),
-                              reproduced ? "is reproduced" : "is not reproduced",
-                              text_at(document, "device"), text_at(document, "basis"))},
-          fields, List{"Found", texts_at(document, "findings")},
-          List{"Assumed", texts_at(document, "assumed")}, List{"Notes", notes}};
+  Page page{Heading{fmt::format("{} {} on {} ({})", text_at(subject, "name"),
+                                reproduced ? "is reproduced" : "is not reproduced",
+                                text_at(document, "device"), text_at(document, "basis"))},
+            fields};
+  show_matches(document, page);
+  page.emplace_back(List{"Found", texts_at(document, "findings")});
+  show_ways_to_fit(document, page);
+  page.emplace_back(List{"Assumed", texts_at(document, "assumed")});
+  page.emplace_back(List{"Notes", notes});
+  return page;
 }
 
 }  // namespace
@@ -114,6 +125,7 @@ Json repro_row(const Reproduction& result, const DeviceInfo& device) {
            {"failed", result.trial.failed ? failure_json(*result.trial.failed) : Json()},
            {"needed_bytes", result.needed_bytes},
            {"sample_bytes", or_null(result.sample_bytes)},
+           {"is_network", is_network(subject)},
            {"description", describe_layers(subject)},
            {"case", Json::parse(toml_to_json(case_text(subject)))},
            {"assumed", subject.assumed},

@@ -20,24 +20,120 @@ Json launches_json(const Trial& trial) {
   return launches;
 }
 
-Json warnings_of(const Trial& trial) {
+Json warnings_of(const Case& subject, const Trial& trial) {
   std::set<std::string> warnings;
+  const bool is_whole = is_network(subject);
   for (const Launch& launch : trial.launches) {
     if (launch.engine.has(EngineNote::reference_code)) {
       warnings.insert(fmt::format("{} runs on {}, an unoptimised implementation", launch.op,
                                   launch.engine.name));
     }
     if (launch.engine.has(EngineNote::size_assumed)) {
-      warnings.insert(
-          fmt::format("the workspace of {} is assumed; only a live card can state it", launch.op));
+      warnings.insert(fmt::format("the workspace of {} is assumed; only a live card can state it",
+                                  is_whole ? "batch norms and products" : launch.op));
     }
   }
   return warnings;
 }
 
 std::string remark_on(const Json& row) {
+  // A network's layers have long names, so a note has the tensor.
+  if (has(row, "failed") && is_set(row, "is_network")) return {};
   if (has(row, "failed")) return "no room for " + text_at(row["failed"], "tensor");
   return is_set(row, "fits") ? "" : text_at(row, "status");
+}
+
+// Small differences come from the blocks that the allocator happens to hand out.
+bool peaks_early(const Json& row) {
+  return has(row, "settled_peak_bytes") &&
+         row["peak_bytes"].get<double>() > 1.01 * row["settled_peak_bytes"].get<double>();
+}
+
+void note_memory(const Json& row, List& notes) {
+  for (const std::string& text : texts_at(row, "notes")) notes.add_once(text);
+  if (has(row, "reason") && !has(row, "failed"))
+    notes.add_once(text_at(row, "status") + ": " + text_at(row, "reason"));
+  if (peaks_early(row)) {
+    notes.add_once("settled is the peak of later steps, where the first step's is higher.");
+  }
+}
+
+bool tuning_sets_peak(const Case& subject, const Trial& trial, const Json& row) {
+  if (!subject.cudnn_benchmark || !trial.fits()) return false;
+  if (is_network(subject)) return peaks_early(row);
+  // A layer takes one step, so only its workspace can tell.
+  return std::ranges::count(subject.layers, LayerKind::dense, &Layer::kind) == 0 &&
+         trial.peak_by_role[static_cast<std::size_t>(Role::workspace)] > trial.workspace_bytes;
+}
+
+Table memory_table(const std::vector<Json>& rows, List& notes) {
+  Table table{{{"batch", true},
+               {"fits"},
+               {"tensors", true},
+               {"workspace", true},
+               {"peak", true},
+               {"settled", true},
+               {"reserved", true},
+               {"overhead", true},
+               {""}}};
+  for (const Json& row : rows) {
+    const bool fits = is_set(row, "fits");
+    table.rows.push_back(
+        {text_at(row, "batch"), fits ? "yes" : (has(row, "failed") ? "no" : "-"),
+         size_at(row, "tensor_bytes"), size_at(row, "workspace_bytes"), size_at(row, "peak_bytes"),
+         peaks_early(row) ? size_at(row, "settled_peak_bytes") : "",
+         is_set(row, "is_network") ? size_at(row, "reserved_bytes") : "",
+         fits && !peaks_early(row) ? size_at(row, "overhead_bytes") : "", remark_on(row)});
+    note_memory(row, notes);
+    if (has(row, "ways_to_fit") && has(row["failed"], "at")) {
+      notes.add_once(fmt::format("{} {}, batch {}: no room for {}, in {}.", text_at(row, "device"),
+                                 text_at(row, "layout"), text_at(row, "batch"),
+                                 failure_text(row["failed"]),
+                                 step_point_text(row["failed"]["at"])));
+    }
+  }
+  return table;
+}
+
+Table speed_table(const std::vector<Json>& rows, List& notes) {
+  Table table{{{"batch", true},
+               {"ms", true},
+               {"quartiles", true},
+               {"noise", true},
+               {"n", true},
+               {"hot ms", true},
+               {"samples/s", true},
+               {"TFLOP/s", true},
+               {"GB/s", true},
+               {"roof", true}}};
+  for (const Json& row : rows) {
+    if (!has(row, "time_ms")) continue;
+    table.rows.push_back(
+        {text_at(row, "batch"), number_at(row, "time_ms"),
+         number_at(row, "q1_ms") + "-" + number_at(row, "q3_ms"), percent_at(row, "noise"),
+         text_at(row, "samples"), number_at(row, "hot_ms"), number_at(row, "samples_per_s"),
+         number_at(row, "tflops"), number_at(row, "gb_per_s"), percent_at(row, "ceiling_share")});
+    notes.add_once(
+        is_set(row, "is_network")
+            ? "ms is the median of n whole steps, on the host's clock; their results are not "
+              "checked against the reference. TFLOP/s counts the libraries' ops. overhead is what "
+              "the process held outside the allocator."
+            : "ms is the median of n cold samples. roof is the share of the measured ceiling. "
+              "overhead is what the process held outside the allocator.");
+    if (is_set(row, "checked"))
+      notes.add_once("Timed results were checked against the f64 reference.");
+    for (const std::string& text : timing_warnings(row)) notes.add_once(text);
+  }
+  return table;
+}
+
+std::string knee_text(const std::vector<Json>& rows) {
+  const bool is_last = std::ranges::none_of(rows, [](const Json& row) {
+    return has(row, "samples_per_s") && row["batch"] > row["knee_batch"];
+  });
+  return fmt::format("The knee is at batch {}: the smallest with 95% of the best throughput.{}",
+                     text_at(rows[0], "knee_batch"),
+                     is_last ? " No larger one was timed, so the true knee may lie higher." : "");
 }
 
 }  // namespace
@@ -66,9 +162,15 @@ Json sweep_row(const Case& subject, const DeviceInfo& device, const Trial& trial
                   {"overhead_bytes", or_null(trial.overhead_bytes)},
                   {"samples_per_s", nullptr},
                   {"checked", trial.checked},
-                  {"notes", warnings_of(trial)},
+                  {"notes", warnings_of(subject, trial)},
                   {"peak_by_role", roles},
                   {"launches", launches_json(trial)}});
+  set_peak_details(row, trial);
+  if (tuning_sets_peak(subject, trial, row)) {
+    row["notes"].push_back(
+        "The peak is the first step's: with --cudnn-benchmark, PyTorch times its engines in the "
+        "largest workspace that it can get. Later steps need only the chosen engine's.");
+  }
   if (trial.failed) row["failed"] = failure_json(*trial.failed);
   double flops = 0;
   Bytes traffic = 0;
@@ -80,61 +182,55 @@ Json sweep_row(const Case& subject, const DeviceInfo& device, const Trial& trial
   }
   set_timing(row, trial.timing, flops, traffic,
              flops > 0 && ceilings.flops_per_s == 0 ? 0 : floor_ms);
+  if (is_network(subject)) {
+    // These need the times and traffic of single launches.
+    for (const char* key : {"hot_ms", "gb_per_s", "ceiling_share", "flushed"}) row[key] = nullptr;
+  }
   if (trial.timing && depends_on_batch(subject)) {
     row["samples_per_s"] = static_cast<double>(subject.batch) * 1000 / trial.timing->median_ms;
   }
   return row;
 }
 
+const std::vector<const char*>& sweep_series_keys() {
+  static const std::vector<const char*> keys{
+      "case",  "device", "basis",         "layout",
+      "dtype", "pass",   "engine_policy", "workspace_limit_bytes"};
+  return keys;
+}
+
+void name_knees(Json& rows) {
+  constexpr double knee_share = 0.95;
+  for (const std::vector<std::size_t>& series : group_indices(rows, sweep_series_keys())) {
+    std::map<std::int64_t, double> rates;
+    double best = 0;
+    for (const std::size_t index : series) {
+      const Json& row = rows[index];
+      if (!has(row, "samples_per_s")) continue;
+      rates[row["batch"].get<std::int64_t>()] = row["samples_per_s"].get<double>();
+      best = std::max(best, row["samples_per_s"].get<double>());
+    }
+    const auto knee = std::ranges::find_if(
+        rates, [&](const auto& rate) { return rate.second >= knee_share * best; });
+    for (const std::size_t index : series)
+      rows[index]["knee_batch"] = rates.size() > 1 ? Json(knee->first) : Json();
+  }
+}
+
 Page sweep_page(const Json& document) {
   Page page;
   List notes{"Notes", context_notes(document)};
-  for (const std::vector<Json>& rows :
-       group_rows(document["rows"], {"case", "device", "basis", "layout", "dtype", "pass",
-                                     "engine_policy", "workspace_limit_bytes"})) {
+  for (const std::vector<Json>& rows : group_rows(document["rows"], sweep_series_keys())) {
     page.emplace_back(
         Heading{fmt::format("{}, limit {}", row_title(rows[0]), size_at(rows[0], "limit_bytes"))});
-    Table memory{{{"batch", true},
-                  {"fits"},
-                  {"tensors", true},
-                  {"workspace", true},
-                  {"peak", true},
-                  {"overhead", true},
-                  {""}}};
-    Table speed{{{"batch", true},
-                 {"ms", true},
-                 {"quartiles", true},
-                 {"noise", true},
-                 {"n", true},
-                 {"hot ms", true},
-                 {"samples/s", true},
-                 {"TFLOP/s", true},
-                 {"GB/s", true},
-                 {"roof", true}}};
-    for (const Json& row : rows) {
-      memory.rows.push_back(
-          {text_at(row, "batch"), is_set(row, "fits") ? "yes" : (has(row, "failed") ? "no" : "-"),
-           size_at(row, "tensor_bytes"), size_at(row, "workspace_bytes"),
-           size_at(row, "peak_bytes"), is_set(row, "fits") ? size_at(row, "overhead_bytes") : "",
-           remark_on(row)});
-      for (const std::string& text : texts_at(row, "notes")) notes.add_once(text);
-      if (has(row, "reason") && !has(row, "failed"))
-        notes.add_once(text_at(row, "status") + ": " + text_at(row, "reason"));
-      if (!has(row, "time_ms")) continue;
-      speed.rows.push_back(
-          {text_at(row, "batch"), number_at(row, "time_ms"),
-           number_at(row, "q1_ms") + "-" + number_at(row, "q3_ms"), percent_at(row, "noise"),
-           text_at(row, "samples"), number_at(row, "hot_ms"), number_at(row, "samples_per_s"),
-           number_at(row, "tflops"), number_at(row, "gb_per_s"), percent_at(row, "ceiling_share")});
-      notes.add_once(
-          "ms is the median of n cold samples. roof is the share of the measured ceiling. overhead "
-          "is what the process held outside the allocator.");
-      if (is_set(row, "checked"))
-        notes.add_once("Timed results were checked against the f64 reference.");
-      for (const std::string& text : timing_warnings(row)) notes.add_once(text);
-    }
-    page.emplace_back(std::move(memory));
-    page.emplace_back(std::move(speed));
+    page.emplace_back(memory_table(rows, notes));
+    page.emplace_back(speed_table(rows, notes));
+    if (has(rows[0], "knee_batch")) page.emplace_back(Paragraph{knee_text(rows)});
+    const Json& largest = *std::ranges::max_element(rows, {}, [](const Json& row) {
+      return std::pair(is_set(row, "fits"), row["batch"].get<std::int64_t>());
+    });
+    if (is_set(largest, "is_network")) show_peak_details(largest, page);
+    for (const Json& row : rows) show_ways_to_fit(row, page);
   }
   page.emplace_back(std::move(notes));
   return page;

@@ -1,0 +1,28 @@
+#pragma once
+
+#include "core/case.hpp"
+#include "kernels/device.hpp"
+
+namespace oomlab {
+
+// Memory to keep free, for what a plan does not see: a share of the limit, or a size.
+struct Margin {
+  double share = 0;
+  Bytes bytes = 0;
+
+  // "10%", "0.1", "2GiB"
+  static Margin parse(std::string_view text);
+  Bytes of(Bytes limit) const;
+};
+
+inline constexpr Margin default_margin{.share = 0.1};
+
+Bytes limit_of(const Case& subject, const DeviceInfo& device);
+
+// What the limit leaves for the case's own tensors.
+Bytes room_of(const Case& subject, const DeviceInfo& device);
+
+// Nullopt if the margin leaves no room.
+std::optional<Case> with_margin(Case subject, const DeviceInfo& device, Bytes margin);
+
+}  // namespace oomlab

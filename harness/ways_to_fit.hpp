@@ -1,0 +1,37 @@
+#pragma once
+
+#include <functional>
+
+#include "harness/runner.hpp"
+
+namespace oomlab {
+
+// In the order of their rank: by how little they change the training and its cost.
+enum class WayKind { expandable_segments, layout, amp, accumulate, checkpoints, optimizer, card };
+constexpr Spelling spelling_of(WayKind) {
+  return {"way", "expandable_segments layout amp accumulate checkpoints optimizer card"};
+}
+
+struct WayToFit {
+  std::vector<WayKind> kinds;  // one, or two together
+  std::string change;
+  std::string flags;  // quoted for a shell
+  std::string device;
+  Trial trial;  // which fits
+};
+
+struct WaysToFit {
+  std::int64_t batch = 0;
+  std::vector<WayToFit> ways;       // best first
+  std::vector<WayKind> not_enough;  // those that apply, but do not suffice alone
+};
+
+// Opens a model of the catalogue by its id.
+using OpenModel = std::function<std::unique_ptr<Runner>(const std::string& id)>;
+
+// Of each kind, the mildest change with which a network's batch fits; and pairs, if no change
+// suffices alone on this device. A card runs each. Elsewhere they are planned, since a CPU takes
+// minutes over a step that fills its memory.
+WaysToFit find_ways_to_fit(const Case& failing, Runner& runner, const OpenModel& open_model);
+
+}  // namespace oomlab

@@ -1,0 +1,247 @@
+#include "repro/rebuild/network_match.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <set>
+
+#include <fmt/ranges.h>
+
+#include "core/lists.hpp"
+#include "kernels/gpu_profile.hpp"
+#include "repro/rebuild/network_moments.hpp"
+#include "repro/rebuild/pytorch_layer.hpp"
+#include "repro/rebuild/pytorch_memory.hpp"
+#include "repro/rebuild/rebuild.hpp"
+
+namespace oomlab {
+namespace {
+
+// Shares of the log's bytes in use. A program may hold more than its network, but hardly less.
+constexpr double most_excess = 0.05;
+constexpr double most_unexplained = 0.25;
+
+class Matcher {
+ public:
+  Matcher(const Log& log, StatedRun stated, Runner& runner)
+      : log_(log), incident_(*log.first_fatal()), stated_(stated), runner_(runner) {}
+
+  void search(const Case& network) {
+    constexpr std::size_t most_batches = 96;
+    constexpr std::size_t most_moments = 8;
+    std::vector<NetworkMoment> moments =
+        moments_like(incident_, network, runner_.info(), stated_.batch);
+    std::erase_if(moments, [&](const NetworkMoment& moment) { return !agrees(moment.live_bytes); });
+    std::ranges::stable_sort(moments, {}, [&](const NetworkMoment& moment) {
+      return doubt_in(moment.batch, moment.live_bytes);
+    });
+    // The request may also be a workspace, which is in no outline.
+    std::set<std::int64_t> batches;
+    if (stated_.batch) batches.insert(network.batch);
+    for (const NetworkMoment& moment : moments) {
+      if (batches.size() < most_batches) batches.insert(moment.batch);
+    }
+    Case subject = network;
+    for (const std::int64_t batch : batches) {
+      subject.batch = batch;
+      if (subject.memory.limit) consider(subject, MatchKind::alone, failure_of(subject));
+    }
+    std::size_t found = 0;
+    for (std::size_t index = 0; index < std::min(moments.size(), most_batches); ++index) {
+      subject.batch = moments[index].batch;
+      found += with_rest_held(subject, moments[index]) || forced(subject, moments[index]) ? 1 : 0;
+      if (found == most_moments) break;
+    }
+  }
+
+  std::vector<NetworkMatch> best() && {
+    constexpr std::size_t most_matches = 8;
+    std::ranges::stable_sort(matches_, {}, &NetworkMatch::doubt);
+    std::set<std::pair<std::int64_t, std::string>> seen;
+    std::vector<NetworkMatch> distinct;
+    for (NetworkMatch& match : matches_) {
+      if (distinct.size() < most_matches &&
+          seen.emplace(match.subject.batch, match.failure.request.tensor).second) {
+        distinct.push_back(std::move(match));
+      }
+    }
+    return distinct;
+  }
+
+ private:
+  // The share of the log's bytes in use that the network does not account for; negative if it has
+  // more.
+  double unexplained(Bytes own) const {
+    if (!incident_.in_use) return 0;
+    const Figure& logged = *incident_.in_use;
+    return (static_cast<double>(std::clamp(own, logged.low, logged.high)) -
+            static_cast<double>(own)) /
+           static_cast<double>(std::max<Bytes>(logged.value, 1));
+  }
+
+  bool agrees(Bytes own) const {
+    // With the batch known, the rest may be another model's.
+    const bool knows_batch = stated_.batch || incident_.shape;
+    return unexplained(own) >= -most_excess &&
+           (knows_batch || unexplained(own) <= most_unexplained);
+  }
+
+  // Between near equals, people choose round batches.
+  double doubt_in(std::int64_t batch, Bytes own) const {
+    const auto count = static_cast<std::uint64_t>(batch);
+    const bool is_usual = std::has_single_bit(count) || batch == log_.context.stated_batch;
+    return std::abs(unexplained(own)) + (is_usual ? 0 : batch % 8 == 0 ? 0.0005 : 0.001);
+  }
+
+  std::optional<Failure> failure_of(const Case& subject) {
+    const Trial trial = runner_.trial(subject, Depth::plan);
+    if (trial.outcome == Outcome::error) throw DeviceError("{}", trial.reason);
+    return trial.failed;
+  }
+
+  bool consider(const Case& subject, MatchKind kind, const std::optional<Failure>& failure) {
+    if (!failure || !is_logged_tensor(incident_, failure->request.shape, failure->request.bytes))
+      return false;
+    const Bytes own = saturating_subtract(failure->in_use_bytes,
+                                          kind == MatchKind::alone ? 0 : subject.memory.held);
+    if (!agrees(own)) return false;
+    constexpr double doubt_per_kind = 0.01;
+    NetworkMatch& match = matches_.emplace_back(
+        NetworkMatch{subject, *failure, kind, own,
+                     doubt_in(subject.batch, own) + doubt_per_kind * static_cast<double>(kind)});
+    const Request& request = failure->request;
+    const bool has_totals = incident_.limit && incident_.in_use;
+    match.subject.expect = {request.tensor, request.shape, request.bytes,
+                            has_totals ? Evidence::totals : Evidence::constructed};
+    std::vector<std::string>& assumed = match.subject.assumed;
+    if (!stated_.batch)
+      assumed.push_back(fmt::format("batch {}: it agrees best with the log", subject.batch));
+    return true;
+  }
+
+  Bytes rest_beside(const NetworkMoment& moment) const {
+    return round_down(
+        saturating_subtract(incident_.in_use.value_or(Figure{}).value, moment.live_bytes));
+  }
+
+  bool with_rest_held(Case subject, const NetworkMoment& moment) {
+    subject.memory.held = rest_beside(moment);
+    if (subject.memory.held == 0 || subject.memory.limit <= subject.memory.held) return false;
+    subject.assumed.push_back(fmt::format("{} held by the rest of the program, from the start",
+                                          format_size(subject.memory.held)));
+    return consider(subject, MatchKind::held, failure_of(subject));
+  }
+
+  // A real run's cache has holes that a plan's has not.
+  bool forced(Case subject, const NetworkMoment& moment) {
+    if (moment.live_bytes + moment.bytes <= moment.earlier_peak) return false;
+    const Bytes held = rest_beside(moment);
+    // As near the log's limit as lets this request be the first to fail.
+    const Bytes limit = std::clamp(subject.memory.limit.value_or(max_bytes),
+                                   held + std::max(moment.earlier_peak, moment.live_bytes),
+                                   held + moment.live_bytes + moment.bytes - 1);
+    subject.memory = {.limit = limit, .held = held, .allocator = AllocatorKind::plain};
+    std::erase_if(subject.assumed,
+                  [](const std::string& line) { return line.starts_with(assumed_limit); });
+    subject.assumed.push_back(
+        fmt::format("{} chosen to refuse this request, with {} held and no cache: under the log's "
+                    "own figures the "
+                    "plan does not fail here",
+                    assumed_limit, format_size(held)));
+    // Lasting workspaces are in no outline, so the step may stop a little early.
+    constexpr int most_raises = 8;
+    for (int raises = 0; raises < most_raises; ++raises) {
+      const std::optional<Failure> failure = failure_of(subject);
+      if (!failure) return false;
+      if (consider(subject, MatchKind::forced, failure)) return true;
+      subject.memory.limit = failure->in_use_bytes + round_up(failure->request.bytes);
+    }
+    return false;
+  }
+
+  const Log& log_;
+  const Incident& incident_;
+  StatedRun stated_;
+  Runner& runner_;
+  std::vector<NetworkMatch> matches_;
+};
+
+}  // namespace
+
+Case under_logged_limit(Case network, const Log& log) {
+  const Incident* incident = log.first_fatal();
+  if (incident == nullptr)
+    throw NothingToRebuild("{} holds no fatal out-of-memory error", log.path);
+  if (!incident->requested || incident->requested->value == 0) {
+    throw NothingToRebuild("the OOM at line {} states no size, so no layer can be matched with it",
+                           incident->line);
+  }
+  network.platform = incident->device == "cpu" ? Platform::cpu : Platform::gpu;
+  if (incident->framework == "tensorflow") {
+    const bool is_old = log.context.uses_sessions && !log.context.uses_tensorflow2;
+    network.framework = is_old ? FrameworkKind::tensorflow1 : FrameworkKind::tensorflow;
+  } else if (incident->framework == "pytorch") {
+    network.framework = FrameworkKind::pytorch;
+  } else {
+    network.assumed.push_back(
+        fmt::format("the steps of {}, since oomlab does not model the log's framework",
+                    name_of(network.framework)));
+  }
+  network.expect.reset();
+  network.memory = {.alloc_conf = network.memory.alloc_conf};
+  if (states_caching_totals(*incident)) {
+    std::vector<std::string> unused;
+    const auto logged = caching_conditions(*incident, assumed_request(*incident, unused));
+    network.memory.limit = logged->memory.limit;
+    for (const std::string& line : logged->assumed) {
+      if (line.starts_with(assumed_limit)) network.assumed.push_back(line);
+    }
+  } else if (incident->limit && incident->limit->value != 0) {
+    network.memory.limit = incident->limit->value;
+  }
+  return network;
+}
+
+std::string likely_card(const Log& log) {
+  const Incident* incident = log.first_fatal();
+  if (!log.context.card.empty() || incident == nullptr || !incident->capacity)
+    return log.context.card;
+  const auto capacity = static_cast<double>(incident->capacity->value);
+  const auto difference = [&](const GpuProfile& model) {
+    return std::abs(static_cast<double>(model.total_bytes) / capacity - 1);
+  };
+  const GpuProfile& nearest = *std::ranges::min_element(gpu_catalogue(), {}, difference);
+  const bool has_room = incident->in_use.value_or(Figure{}).value < nearest.total_bytes;
+  return difference(nearest) < 0.01 && has_room ? nearest.name : "";
+}
+
+std::vector<NetworkMatch> match_network(const Case& network, const Log& log, StatedRun stated,
+                                        Runner& runner) {
+  Matcher matcher(log, stated, runner);
+  Case subject = network;
+  subject.assumed.push_back(
+      fmt::format("{} in {}{}, optimizer {}, input {}: as the network and the flags have it",
+                  name_of(subject.mode), name_of(subject.dtype), subject.amp ? " with amp" : "",
+                  name_of(subject.optimizer), fmt::join(subject.input, "x")));
+  matcher.search(subject);
+  // Only a shape can tell the layouts apart.
+  if (log.first_fatal()->shape && !stated.layout) {
+    subject.layout = other(subject.layout);
+    matcher.search(subject);
+  }
+  return std::move(matcher).best();
+}
+
+std::string mismatch_text(const Case& network, const Log& log, StatedRun stated) {
+  const Incident& incident = *log.first_fatal();
+  return fmt::format(
+      "at {} does {} fail on a tensor like the log's ({}{}){}. The program may differ in its "
+      "network, --input, --amp, --dtype, --mode or --optimizer",
+      stated.batch ? fmt::format("no point of a step at batch {}", network.batch) : "no batch",
+      network.name, incident.shape ? format_shape(*incident.shape) + ", " : "",
+      format_size(incident.requested->value),
+      incident.in_use ? fmt::format(" with about {} in use", format_size(incident.in_use->value))
+                      : "");
+}
+
+}  // namespace oomlab

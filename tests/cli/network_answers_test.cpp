@@ -1,0 +1,73 @@
+#include "tests/cli/program.hpp"
+
+namespace oomlab::testing {
+namespace {
+
+constexpr std::string_view answering_network = R"(schema = 1
+batch = 4
+input = { channels = 3, height = 32, width = 32 }
+layer = [
+  { op = "conv2d", filters = 16, kernel = 3 }, { op = "relu" },
+  { op = "conv2d", filters = 16, kernel = 3 }, { op = "relu" },
+  { op = "conv2d", filters = 16, kernel = 3 }, { op = "relu" },
+  { op = "global_avg_pool" }, { op = "dense", units = 10 },
+]
+)";
+
+class PlannedAnswers : public Planned {
+ protected:
+  PlannedAnswers() { write_file(folder / "net.toml", answering_network); }
+};
+
+TEST_F(PlannedAnswers, ASweepExplainsItsPeakAndItsWaysFitByTheirFlags) {
+  const std::string sweep = "sweep net.toml --device t4 --limit 256MiB ";
+  const Document rows = json(sweep + "--batch 64,4096,1024")["rows"];
+  EXPECT_EQ(rows[0]["optimizer"], "momentum");
+  EXPECT_EQ(rows[0]["peak_at"]["stage"], "backward");
+  EXPECT_FALSE(rows[0]["peak_holders"].empty());
+  EXPECT_FALSE(rows[1].contains("ways_to_fit"));
+  ASSERT_GE(rows[2]["ways_to_fit"].size(), 2);
+  for (const Document& way : rows[2]["ways_to_fit"]) {
+    const std::string flags = way["flags"];
+    const Document tried = json((contains(flags, "--device") ? "sweep net.toml " : sweep) + flags +
+                                (contains(flags, "--batch") ? "" : " --batch 1024"))["rows"][0];
+    EXPECT_EQ(tried["peak_bytes"], way["peak_bytes"]) << flags;
+  }
+  for (const std::string& line : split(run(sweep + "--batch 64,1024").out, '\n'))
+    EXPECT_LE(line.size(), 80) << line;
+}
+
+TEST_F(PlannedAnswers, BisectRecommendsAndJudgesTheWantedBatch) {
+  const std::string bisect = "bisect net.toml --device t4 --limit 128MiB ";
+  const Document row = json(bisect + "--batch 1024 --margin 30%")["rows"][0];
+  EXPECT_GT(row["recommended_batch"], 0);
+  EXPECT_LT(row["recommended_batch"], row["max_batch"]);
+  EXPECT_EQ(row["wanted_fits"], false);
+  EXPECT_FALSE(row["ways_to_fit"].empty());
+  EXPECT_GT(json(bisect + "--vary size --batch 2")["rows"][0]["max_input"][1], 200);
+  EXPECT_EQ(run("bisect --op dense --input 8 --units 8 --device t4 --vary size").status, 2);
+}
+
+TEST_F(PlannedAnswers, ReproFindsALogsLayerOrSaysThatNoneAgrees) {
+  write_file(folder / "torch.log",
+             "CUDA out of memory. Tried to allocate 226.00 MiB (GPU 0; 1.00 GiB total capacity; "
+             "48.02 MiB already allocated; 100.00 MiB free; 50.00 MiB reserved in total by "
+             "PyTorch)\n");
+  const Document found = json("repro torch.log --model net.toml --device t4");
+  EXPECT_EQ(found["matches"][0]["batch"], 4096);
+  EXPECT_EQ(found["matches"][0]["op"], "conv2d");
+  EXPECT_EQ(found["fix"]["scope"], "step");
+  EXPECT_EQ(json("repro torch.log --model net.toml --device t4 --batch 8", 1)["reproduced"], false);
+  EXPECT_THAT(run("sweep torch.log --batch 1,2").err, ::testing::HasSubstr("has no batch"));
+}
+
+TEST_F(OnCpu, ASweepOfANetworkNamesTheKnee) {
+  write_file(folder / "net.toml", answering_network);
+  const Document rows = json("sweep net.toml --device cpu --batch 1,4 --max-time 0.05")["rows"];
+  const bool first_suffices =
+      rows[0]["samples_per_s"].get<double>() >= 0.95 * rows[1]["samples_per_s"].get<double>();
+  EXPECT_EQ(rows[1]["knee_batch"], first_suffices ? 1 : 4);
+}
+
+}  // namespace
+}  // namespace oomlab::testing
