@@ -52,7 +52,7 @@ void reject_overwriting(const CLI::App& command) {
   }
   for (const CLI::Option* option : command.get_options()) {
     if (option->count() == 0 ||
-        !(option->check_lname("output") || option->check_lname("save-case")))
+        !(option->check_lname("output") || option->get_name().starts_with("--save-")))
       continue;
     const std::string& output = option->results().front();
     for (const std::string& path : paths) {

@@ -1,5 +1,6 @@
 #include "cli/output.hpp"
 #include "cli/work.hpp"
+#include "io/files.hpp"
 
 namespace oomlab {
 
@@ -22,17 +23,32 @@ void add_ways_to_fit(Work& work, Json& rows) {
   });
 }
 
+void save_tensors(Work& work, const std::string& path) {
+  if (work.points().size() != 1) throw InputError("--save-tensors takes one point, and no lists");
+  Json document = new_document("tensors");
+  work.visit({0}, [&](std::size_t index, Runner& runner, Progress& /*progress*/) {
+    for (const auto& [name, shape, values] : runner.tensors(work.points()[index].subject)) {
+      document["tensors"].push_back({{"name", name}, {"shape", shape}, {"values", values}});
+    }
+  });
+  write_file(path, render(document, Format::json, 0));
+}
+
 }  // namespace
 
 Action define_sweep(CLI::App& command) {
   struct Flags : CaseFlags {
     LoggedMemory logged_memory = LoggedMemory::keep_unless_devices_named;
+    std::string tensors_path;
     Output output;
   };
   const auto flags = std::make_shared<Flags>();
   flags->add_to(command);
   add_logged_memory_flag(command, flags->logged_memory);
   flags->add_timing_to(command);
+  command.add_option("--save-tensors", flags->tensors_path, "Write a small network's gradients")
+      ->type_name("FILE.json")
+      ->group("Output");
   flags->output.add_flags(command);
   command.footer(R"(Examples:
   oomlab sweep resnet50 --batch 32:256:x2 --optimizer adam --device rtx3060
@@ -49,6 +65,7 @@ Action define_sweep(CLI::App& command) {
                       "describe a layer with --op",
                       point.subject.name));
     }
+    if (!flags->tensors_path.empty()) save_tensors(work, flags->tensors_path);
     Json rows = work.rows([&](const Point& point, Runner& runner, Progress& /*progress*/) {
       const Trial trial = runner.trial(point.subject, flags->depth);
       const bool has_roof = trial.timing && !is_network(point.subject);

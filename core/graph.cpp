@@ -142,7 +142,9 @@ std::vector<std::size_t> cut_points(const std::vector<PlacedLayer>& layers) {
   auto earliest = static_cast<int>(outputs_of(layers).front());
   for (auto index = static_cast<int>(layers.size()) - 1; index > 0; --index) {
     for (const int source : layers[index].sources) earliest = std::min(earliest, source);
-    if (earliest == index - 1 && !layers[earliest].sources.empty() && !is_loss(layers[earliest].kind)) cuts.push_back(index - 1);
+    if (earliest == index - 1 && !layers[earliest].sources.empty() &&
+        !is_loss(layers[earliest].kind))
+      cuts.push_back(index - 1);
   }
   std::ranges::reverse(cuts);
   return cuts;

@@ -67,11 +67,13 @@ std::optional<Tensor> Executor::place(const Request& request, DType dtype) {
   if (!block) return std::nullopt;
   if (outline_ != nullptr) outline_->steps.push_back({request, false, stage()});
   void* pointer = reinterpret_cast<void*>(ledger_.allocator().address_of(*block));
-  return Tensor(new Allocation{request, dtype, *block, pointer}, [this, owner = layer()](const Allocation* freed) {
-    const std::unique_ptr<const Allocation> owned(freed);
-    if (outline_ != nullptr) outline_->steps.push_back({owned->request, true, stage()});
-    ledger_.release(owned->request, owned->block, owner);
-  });
+  return Tensor(new Allocation{request, dtype, *block, pointer},
+                [this, owner = layer()](const Allocation* freed) {
+                  const std::unique_ptr<const Allocation> owned(freed);
+                  if (outline_ != nullptr)
+                    outline_->steps.push_back({owned->request, true, stage()});
+                  ledger_.release(owned->request, owned->block, owner);
+                });
 }
 
 Tensor Executor::place_or_fail(const Request& request, DType dtype) {
@@ -106,7 +108,8 @@ std::vector<Engine> Executor::engines(const Op& op, EngineScope scope) {
 }
 
 void Executor::mark_layer_op(const Op& op) {
-  if (outline_ != nullptr && ledger_.position.step <= 1) outline_->ops.push_back({ledger_.layer_name(), op});
+  if (outline_ != nullptr && ledger_.position.step <= 1)
+    outline_->ops.push_back({ledger_.layer_name(), op});
 }
 
 void Executor::launch(const Op& op, const Engine& engine, const Bindings& bindings) {
@@ -132,7 +135,8 @@ std::optional<Timing> Executor::execute(const Op& op, const Engine& engine,
   note_process_memory();
   trial_.checked = trial_.checked && check;
   if (const auto mismatch = check ? check->mismatch(engine) : std::nullopt) {
-    throw WrongResult("{} of {} on {}: {}", describe(op), ledger_.layer_name(), engine.name, *mismatch);
+    throw WrongResult("{} of {} on {}: {}", describe(op), ledger_.layer_name(), engine.name,
+                      *mismatch);
   }
   if (depth_ < Depth::measure || is_network_) return std::nullopt;
   const Timing timing =

@@ -39,8 +39,8 @@ class LocalRunner final : public Runner {
   EngineResult try_engine(const Op& op, const Engine& engine, Depth depth) override;
   Ceilings ceilings(DType dtype) override;
   std::vector<HostTensor> tensors(const Case& network) override {
- return first_step_tensors(network, *device_);
- }
+    return first_step_tensors(network, *device_);
+  }
 
   Memory& memory() { return device_->memory(); }
 

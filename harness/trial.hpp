@@ -50,7 +50,9 @@ enum class Basis { planned, measured };
 constexpr Spelling spelling_of(Basis) { return {"basis", "planned measured"}; }
 
 enum class Stage { setup, forward, backward, recompute, update };
-constexpr Spelling spelling_of(Stage) { return {"stage", "setup forward backward recompute update"}; }
+constexpr Spelling spelling_of(Stage) {
+  return {"stage", "setup forward backward recompute update"};
+}
 
 // A place in a run.
 struct StepPoint {

@@ -40,8 +40,8 @@ class WorkerRunner final : public Runner {
   }
 
   std::vector<HostTensor> tensors(const Case& network) override {
- return call({{"call", "tensors"}, {"case", case_text(network)}}).get<std::vector<HostTensor>>();
- }
+    return call({{"call", "tensors"}, {"case", case_text(network)}}).get<std::vector<HostTensor>>();
+  }
 
   Ceilings ceilings(DType dtype) override {
     try {

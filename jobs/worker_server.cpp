@@ -24,8 +24,8 @@ Wire answer(const Wire& request, std::optional<LocalRunner>& runner) {
     return runner.emplace(open_in_worker(request), request["timing"].get<TimingRules>()).info();
   if (request["call"] == "ceilings") return runner->ceilings(request["dtype"]);
   if (request["call"] == "tensors") {
- return runner->tensors(parse_case(request["case"].get<std::string>(), "case"));
- }
+    return runner->tensors(parse_case(request["case"].get<std::string>(), "case"));
+  }
   if (request["call"] == "trial") {
     return runner->trial(parse_case(request["case"].get<std::string>(), "case"), request["depth"]);
   }

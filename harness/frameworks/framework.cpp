@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-
 namespace oomlab {
 namespace {
 
@@ -10,8 +9,8 @@ using Phase = BatchNormOp::Phase;
 
 BiasOp bias_op(const PlacedLayer& layer, Pass pass) {
   if (const auto* dense = std::get_if<DenseOp>(&layer.op)) {
- return {pass, layer.dtype, dense->batch, dense->units, 1};
- }
+    return {pass, layer.dtype, dense->batch, dense->units, 1};
+  }
   const Activation& y = layer.output;
   const std::int64_t inner = strides_of(y.dims, y.layout)[1];
   return {pass, layer.dtype, element_count(y.dims) / y.dims[1] / inner, y.dims[1], inner};
@@ -210,9 +209,11 @@ Tensor Framework::conv_transpose(const LayerState& state, Pass pass, const Tenso
                                      : pass == Pass::backward_data ? Pass::forward
                                                                    : pass);
   const Operand output = operands_of(op).back();
-  Tensor result = executor_.allocate(is_forward ? "y" : output.slot == Slot::y ? "dx" : "dw",
-                                     is_forward ? Role::activation : Role::gradient, output.shape,
-                                     op.dtype);
+  Tensor result =
+      executor_.allocate(is_forward               ? "y"
+                         : output.slot == Slot::y ? "dx"
+                                                  : "dw",
+                         is_forward ? Role::activation : Role::gradient, output.shape, op.dtype);
   run_layer_op(
       op,
       {{Slot::x, dy}, {Slot::w, state.parameters[0]}, {Slot::dy, state.x}, {output.slot, result}});

@@ -103,7 +103,7 @@ class Framework {
 };
 
 std::unique_ptr<Framework> make_framework(const Case& subject, const Target& target,
- Executor& executor);
+                                          Executor& executor);
 
 // The op on an input that holds the uneven part of its padding.
 ConvOp with_even_padding(ConvOp op);

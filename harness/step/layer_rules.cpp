@@ -4,7 +4,8 @@ namespace oomlab {
 
 Value Workbench::cast(Value value, DType dtype) const {
   if (value.dtype() == dtype) return value;
-  return tape.record(math.cast(value, dtype), {value}, [](const Value& dy) { return Gradients{dy}; });
+  return tape.record(math.cast(value, dtype), {value},
+                     [](const Value& dy) { return Gradients{dy}; });
 }
 
 Value Workbench::reshape(Value value, const Shape& dims) const {

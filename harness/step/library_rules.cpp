@@ -56,7 +56,8 @@ class LibraryCall {
     if (x_) state_.x = bench_.math.packed(x_, layer().input.layout).storage;
     if (state_.x == x_.storage) x_.storage.reset();
     for (const Value& parameter : parameters_) {
-      state_.parameters.push_back(bench_.math.packed(parameter, library_strides(parameter)).storage);
+      state_.parameters.push_back(
+          bench_.math.packed(parameter, library_strides(parameter)).storage);
     }
   }
 
@@ -72,7 +73,7 @@ class LibraryCall {
 
   Gradients backward(const Value& dy) {
     const bool wants_dw = !parameters_.empty() && parameters_[0].needs_gradient();
-    const Pass pass = !wants_dw            ? Pass::backward_data
+    const Pass pass = !wants_dw             ? Pass::backward_data
                       : x_.needs_gradient() ? Pass::backward
                                             : Pass::backward_filter;
     bind();

@@ -14,7 +14,13 @@ Model::Model(const Case& subject, std::vector<PlacedLayer> layers, const Target&
       framework_(make_framework(subject, target, executor)),
       math_(executor),
       tape_(executor, math_),
-      bench_{subject, executor, *framework_, math_, tape_, subject.mode == Mode::train || subject.pass.value_or(Pass::forward) != Pass::forward, is_network(subject)},
+      bench_{subject,
+             executor,
+             *framework_,
+             math_,
+             tape_,
+             subject.mode == Mode::train || subject.pass.value_or(Pass::forward) != Pass::forward,
+             is_network(subject)},
       updater_(bench_) {
   find_stretches(layers);
   if (bench_.is_network && bench_.training) add_losses(layers);
@@ -39,7 +45,8 @@ void Model::add_losses(std::vector<PlacedLayer>& layers) {
     const Activation output = layers[index].output;
     if (is_loss(layers[index].kind) || layers[index].sources.empty()) continue;
     const bool has_classes = output.dims.size() > 1 && output.dims[1] > 1;
-    PlacedLayer loss = place_layer(has_classes ? cross_entropy_ : mse_, {&output, 1}, subject_.dtype);
+    PlacedLayer loss =
+        place_layer(has_classes ? cross_entropy_ : mse_, {&output, 1}, subject_.dtype);
     loss.name = layers[index].name + "_loss";
     loss.sources = {static_cast<int>(index)};
     layers.push_back(std::move(loss));
@@ -53,9 +60,10 @@ void Model::find_stretches(const std::vector<PlacedLayer>& layers) {
   for (const std::string& name : subject_.checkpoints) {
     const auto cut = cuts.find(name);
     if (cut == cuts.end()) {
-      throw InputError("the checkpoint '{}' is not a layer through which all later ones depend on "
-                       "the earlier ones",
-                       name);
+      throw InputError(
+          "the checkpoint '{}' is not a layer through which all later ones depend on "
+          "the earlier ones",
+          name);
     }
     add_once(stretch_ends_, cut->second + 1);
   }
@@ -88,9 +96,9 @@ void Model::provide_inputs() {
     dims.insert(dims.begin(), subject_.batch);
     // As the first layer sees it, so that a 1-D one prints with its height of 1.
     const Shape printed = bench_.is_network ? dims : nodes_.front().layer.input.dims;
-    Tensor tensor = executor_.allocate(index == 0 ? "x" : subject_.more_inputs[index - 1].name,
-                                       Role::input, stored_shape(printed, subject_.layout),
-                                       subject_.dtype);
+    Tensor tensor =
+        executor_.allocate(index == 0 ? "x" : subject_.more_inputs[index - 1].name, Role::input,
+                           stored_shape(printed, subject_.layout), subject_.dtype);
     executor_.fill(tensor, -1, 1);
     inputs_.push_back(packed_value(std::move(tensor), dims, subject_.dtype, subject_.layout));
   }
@@ -123,9 +131,9 @@ void Model::run_layers(std::size_t first, std::size_t end) {
     Values inputs;
     inputs.reserve(sources.size());
     for (auto source = sources.begin(); source != sources.end(); ++source) {
-      inputs.push_back(take(*source, *source >= 0 && last_readers_[*source] == index &&
-                                         std::find(source + 1, sources.end(), *source) ==
-                                             sources.end()));
+      inputs.push_back(
+          take(*source, *source >= 0 && last_readers_[*source] == index &&
+                            std::find(source + 1, sources.end(), *source) == sources.end()));
     }
     values_[index] = apply_layer(bench_, node, std::move(inputs));
   }
@@ -167,9 +175,9 @@ void Model::backward(const Values& outputs) {
     const PlacedLayer& layer = nodes_[outputs_[index]].layer;
     executor_.enter(outputs_[index]);
     Tensor dy = provide_output_gradient(executor_, layer, outputs[index].dtype());
-    tape_.add_gradient(outputs[index].node, packed_value(std::move(dy), layer.output.dims,
-                                                         outputs[index].dtype(),
-                                                         layer.output.layout));
+    tape_.add_gradient(outputs[index].node,
+                       packed_value(std::move(dy), layer.output.dims, outputs[index].dtype(),
+                                    layer.output.layout));
   }
   tape_.run_backward();
 }

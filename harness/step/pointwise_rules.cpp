@@ -73,10 +73,10 @@ Value apply_curve(const Workbench& bench, const Node& node, Value x) {
   op.function = from_output ? Function::slope_at_output : Function::slope_at_input;
   return bench.tape.record(y, {x}, [&bench, op, saved](const Value& dy) {
     const Value& leader = op.curve == Curve::relu ? saved : dy;
-    const Value dx = !bench.is_pytorch() && dy.may_be_overwritten()
-                         ? dy
-                         : bench.math.result(dy.dims, dy.dtype(),
-                                             strides_like(dy.dims, {&leader, &saved}));
+    const Value dx =
+        !bench.is_pytorch() && dy.may_be_overwritten()
+            ? dy
+            : bench.math.result(dy.dims, dy.dtype(), strides_like(dy.dims, {&leader, &saved}));
     bench.math.map(op, dx, {&dy, &saved});
     return Gradients{dx};
   });
@@ -112,11 +112,11 @@ Value apply_multiply(const Workbench& bench, Value left, Value right) {
 
 Value apply_scale(const Workbench& bench, const Node& node, const Value& x) {
   const double factor = node.stated->factor;
-  return bench.tape.record(mapped(bench.math, {.alpha = factor, .beta = node.stated->shift}, x), {x},
-                           [&bench, factor](const Value& dy) {
-                             return Gradients{factor == 1 ? dy
-                                                          : mapped(bench.math, {.alpha = factor}, dy)};
-                           });
+  return bench.tape.record(
+      mapped(bench.math, {.alpha = factor, .beta = node.stated->shift}, x), {x},
+      [&bench, factor](const Value& dy) {
+        return Gradients{factor == 1 ? dy : mapped(bench.math, {.alpha = factor}, dy)};
+      });
 }
 
 Value apply_dropout(const Workbench& bench, const Node& node, Value x) {

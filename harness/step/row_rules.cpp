@@ -73,7 +73,8 @@ Value apply_cross_entropy(const Workbench& bench, const Node& node, const Value&
   LikelihoodOp op{Pass::forward, sizes.dtype, sizes.outer, sizes.classes, sizes.inner};
   const Tensor& labels = node.parameters[0].storage;
   const Value loss = bench.math.result({1}, op.dtype);
-  bench.math.launch(op, {{Slot::x, logs.storage}, {Slot::indices, labels}, {Slot::y, loss.storage}});
+  bench.math.launch(op,
+                    {{Slot::x, logs.storage}, {Slot::indices, labels}, {Slot::y, loss.storage}});
   op.pass = Pass::backward;
   return bench.tape.record(loss, {logs}, [&bench, op, logs, labels](const Value& /*one*/) {
     const Value dx = bench.math.result(logs.dims, op.dtype);

@@ -25,8 +25,8 @@ Value shifted(TensorMath& math, const Value& value, const Shape& start, const Sh
 
 Value apply_concat(const Workbench& bench, const Node& node, const Values& inputs) {
   const std::size_t axis = node.layer.axis;
-  const Value& widest =
-      *std::ranges::max_element(inputs, {}, [](const Value& each) { return size_of(each.dtype()); });
+  const Value& widest = *std::ranges::max_element(
+      inputs, {}, [](const Value& each) { return size_of(each.dtype()); });
   const bool is_nhwc =
       std::ranges::all_of(inputs, [](const Value& each) { return each.layout() == Layout::nhwc; });
   Value y = bench.math.result(node.layer.output.dims, widest.dtype(),
@@ -38,18 +38,17 @@ Value apply_concat(const Workbench& bench, const Node& node, const Values& input
     windows.emplace_back(start, input.dims);
     start[axis] += input.dims[axis];
   }
-  return bench.tape.record(std::move(y), {inputs.begin(), inputs.end()},
-                           [&bench, windows](const Value& dy) {
-                             Gradients gradients;
-                             for (const auto& [first, dims] : windows) {
-                               Value part = window_view(dy, first, dims);
-                               // Only PyTorch has strided views.
-                               gradients.push_back(bench.is_pytorch()
-                                                       ? std::move(part)
-                                                       : bench.math.packed(part, dy.layout()));
-                             }
-                             return gradients;
-                           });
+  return bench.tape.record(
+      std::move(y), {inputs.begin(), inputs.end()}, [&bench, windows](const Value& dy) {
+        Gradients gradients;
+        for (const auto& [first, dims] : windows) {
+          Value part = window_view(dy, first, dims);
+          // Only PyTorch has strided views.
+          gradients.push_back(bench.is_pytorch() ? std::move(part)
+                                                 : bench.math.packed(part, dy.layout()));
+        }
+        return gradients;
+      });
 }
 
 Value apply_pad(const Workbench& bench, const Node& node, const Value& x) {

@@ -48,11 +48,11 @@ void Tape::add_gradient(int node, Value gradient) {
     }
     return;
   }
-  Value total = entry.gradient.may_be_overwritten()
-                    ? entry.gradient
-                    : math_.result(gradient.dims, gradient.dtype(),
-                                   strides_like(gradient.dims, {&entry.gradient, &gradient}),
-                                   "dx_sum");
+  Value total =
+      entry.gradient.may_be_overwritten()
+          ? entry.gradient
+          : math_.result(gradient.dims, gradient.dtype(),
+                         strides_like(gradient.dims, {&entry.gradient, &gradient}), "dx_sum");
   math_.map({.function = Function::add, .beta = 1}, total, {&entry.gradient, &gradient});
   entry.gradient = std::move(total);
 }

@@ -19,8 +19,8 @@ int model_sized_temporaries(Optimizer optimizer) {
 void Updater::add(const Value& parameter, std::string_view name) {
   Trained& trained = trained_.emplace_back(Trained{&parameter, name, bench_.executor.layer()});
   // PyTorch makes the others' state in the first update.
-  const bool is_late = bench_.is_pytorch() && bench_.is_network &&
-                       bench_.subject.optimizer != Optimizer::adagrad;
+  const bool is_late =
+      bench_.is_pytorch() && bench_.is_network && bench_.subject.optimizer != Optimizer::adagrad;
   if (!is_late) create_slots(trained);
 }
 
@@ -79,11 +79,11 @@ void Updater::apply_rule(const Trained& trained, const Value& gradient, const Va
   }
   const Value& square = trained.slots.back();
   const double kept = optimizer == Optimizer::adagrad ? 1 : is_adam ? 0.999 : 0.99;
-  math.map({.function = Function::multiply, .alpha = kept == 1 ? 1 : 1 - kept, .beta = kept}, square,
-           {&gradient, &gradient, &square});
+  math.map({.function = Function::multiply, .alpha = kept == 1 ? 1 : 1 - kept, .beta = kept},
+           square, {&gradient, &gradient, &square});
   const Value& divisor = root ? root : square;
-  math.map({.function = Function::root, .beta = size_of(square.dtype()) == 2 ? 1e-3 : 1e-8}, divisor,
-           {&square});
+  math.map({.function = Function::root, .beta = size_of(square.dtype()) == 2 ? 1e-3 : 1e-8},
+           divisor, {&square});
   const double decay = optimizer == Optimizer::adamw ? 0.01 * learning_rate : 0;
   math.map({.function = Function::divide, .alpha = -learning_rate, .beta = 1 - decay}, parameter,
            {&direction, &divisor, &parameter});

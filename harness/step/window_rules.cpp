@@ -11,12 +11,13 @@ Value mean_of(const Workbench& bench, const Value& x, const Shape& kept, const S
       static_cast<double>(element_count(kept)) / static_cast<double>(element_count(x.dims));
   Value y = bench.math.result(dims, x.dtype(), dims == kept ? x.layout() : Layout::nchw);
   bench.math.sum(dims == kept ? y : reshaped_view(y, kept).value(), x, share);
-  return bench.tape.record(std::move(y), {x}, [&bench, share, kept, whole = x.dims](const Value& dy) {
-    const Value spread = broadcast_view(bench.math.reshaped(dy, kept), whole);
-    const Value dx = bench.math.result_like(spread);
-    bench.math.map({.alpha = share}, dx, {&spread});
-    return Gradients{dx};
-  });
+  return bench.tape.record(
+      std::move(y), {x}, [&bench, share, kept, whole = x.dims](const Value& dy) {
+        const Value spread = broadcast_view(bench.math.reshaped(dy, kept), whole);
+        const Value dx = bench.math.result_like(spread);
+        bench.math.map({.alpha = share}, dx, {&spread});
+        return Gradients{dx};
+      });
 }
 
 }  // namespace
@@ -38,9 +39,9 @@ Value apply_pool(const Workbench& bench, const Node& node, Value x) {
   op.layout = x.layout();
   op.keeps_indices = is_max && bench.is_pytorch();
   const Value y = bench.math.result(dims, op.dtype, op.layout);
-  const Tensor indices = op.keeps_indices
-                             ? bench.executor.allocate("indices", Role::activation, dims, DType::f64)
-                             : nullptr;
+  const Tensor indices =
+      op.keeps_indices ? bench.executor.allocate("indices", Role::activation, dims, DType::f64)
+                       : nullptr;
   bench.math.launch(op, {{Slot::x, bench.math.packed(x, op.layout).storage},
                          {Slot::y, y.storage},
                          {Slot::indices, indices}});
@@ -71,8 +72,8 @@ Value apply_resize(const Workbench& bench, const Node& node, Value x) {
   op.pass = Pass::backward;
   return bench.tape.record(y, {x}, [&bench, op](const Value& dy) {
     const Value dx = bench.math.result(op.input, op.dtype, op.layout);
-    bench.math.launch(op,
-                      {{Slot::dy, bench.math.packed(dy, op.layout).storage}, {Slot::dx, dx.storage}});
+    bench.math.launch(
+        op, {{Slot::dy, bench.math.packed(dy, op.layout).storage}, {Slot::dx, dx.storage}});
     return Gradients{dx};
   });
 }

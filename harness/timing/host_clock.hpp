@@ -21,7 +21,8 @@ class HostClock final : public Stopwatch {
     const auto start = std::chrono::steady_clock::now();
     for (int run = 0; run < repeats; ++run) work();
     device_.synchronize();
-    const std::chrono::duration<double, std::milli> taken = std::chrono::steady_clock::now() - start;
+    const std::chrono::duration<double, std::milli> taken =
+        std::chrono::steady_clock::now() - start;
     return taken.count() / static_cast<double>(repeats * parts_);
   }
 

@@ -1,4 +1,5 @@
 #include <cmath>
+#include <numeric>
 #include <random>
 
 #include <gmock/gmock.h>
@@ -14,9 +15,10 @@ namespace {
 // Each activation takes 1 MiB, and the 1x1 filters next to nothing.
 Case tower(const std::string& layers, const std::string& keys = "") {
   return parse_case(
-      fmt::format("schema = 1\nbatch = 16\ninput = {{ channels = 4, height = 64, width = 64 }}\n{}\n"
-                  "layer = [{}, {{ op = \"global_avg_pool\" }}]",
-                  keys, layers),
+      fmt::format(
+          "schema = 1\nbatch = 16\ninput = {{ channels = 4, height = 64, width = 64 }}\n{}\n"
+          "layer = [{}, {{ op = \"global_avg_pool\" }}]",
+          keys, layers),
       "tower.toml");
 }
 
@@ -54,13 +56,13 @@ TEST(NetworkStep, EachLayerKeepsWhatItsFrameworkSaves) {
 }
 
 TEST(NetworkStep, OptimizersKeepTheirStateAndTemporaries) {
-  for (const auto& [optimizer, sizes] : {std::pair{"sgd", 2}, {"momentum", 3}, {"rmsprop", 4},
-                                         {"adagrad", 5}, {"adam", 5}}) {
-    const Case subject = parse_case(
-        fmt::format("schema = 1\noptimizer = \"{}\"\ninput = {{ features = 512 }}\n"
-                    "layer = [{{ op = \"dense\", units = 512 }}, {{ op = \"relu\" }}]",
-                    optimizer),
-        "wide.toml");
+  for (const auto& [optimizer, sizes] :
+       {std::pair{"sgd", 2}, {"momentum", 3}, {"rmsprop", 4}, {"adagrad", 5}, {"adam", 5}}) {
+    const Case subject =
+        parse_case(fmt::format("schema = 1\noptimizer = \"{}\"\ninput = {{ features = 512 }}\n"
+                               "layer = [{{ op = \"dense\", units = 512 }}, {{ op = \"relu\" }}]",
+                               optimizer),
+                   "wide.toml");
     EXPECT_NEAR(mebibytes(subject), sizes, 0.02) << optimizer;
   }
 }
@@ -106,7 +108,7 @@ Case branching() {
 // The figures are PyTorch's, from benchmarks/gradients_versus_pytorch.py.
 TEST(NetworkStep, GradientsAgreeWithPyTorchs) {
   const std::map<std::string, double> expected{
-//NORMS
+      // NORMS
   };
   Case subject = branching();
   for (const int variant : {0, 1, 2}) {
