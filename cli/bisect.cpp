@@ -52,9 +52,10 @@ Action define_bisect(CLI::App& command) {
       --padding 1 --device rtx4090 --limit 64MiB)");
   return [flags](const std::string& command_line) {
     const bool finds_batch = flags->varied == Varied::batch;
-    if (finds_batch && flags->axes.batches.size() > 1)
-      throw InputError(
-          "bisect takes one --batch, the one that you want; `oomlab sweep` takes lists");
+    if (finds_batch && flags->axes.batches.size() > 1) {
+      print_note("bisect finds the batch itself, so a list in --batch is ignored");
+      flags->axes.batches.clear();
+    }
     Work work(*flags, load_input(*flags), {flags->logged_memory, finds_batch}, command_line);
     if (!work.is_suite() &&
         work.points().front().subject.layers.front().kind == LayerKind::request) {

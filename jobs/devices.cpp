@@ -19,7 +19,7 @@ DeviceChoice choose_model(const Case& subject, std::string_view logged_card) {
   const std::vector<GpuProfile>& models = gpu_catalogue();
   for (const GpuProfile& model : models) {
     if (card_key(model.name) == card_key(logged_card))
-      return {model.id, "the card that the log names"};
+      return {model.id, "the card that the log points to"};
   }
   const DeviceInfo gpu{.kind = DeviceKind::planned};
   const Bytes limit = subject.memory.limit.value_or(0);
