@@ -1,5 +1,6 @@
 #include "core/axis.hpp"
 #include "core/case.hpp"
+#include "core/graph.hpp"
 #include "tests/support/matchers.hpp"
 
 namespace oomlab {
@@ -62,9 +63,11 @@ TEST(Layouts, ConvertBothWays) {
   EXPECT_EQ(strides_of({2, 3, 4, 5}, Layout::nhwc), (Shape{60, 1, 15, 3}));
 }
 
+std::vector<Activation> input_of(Shape dims) { return {{std::move(dims)}}; }
+
 TEST(Layers, SamePaddingPutsTheOddRowLast) {
   const Layer layer{.filters = 64, .kernel = {11}, .stride = {4}, .padding = {.same = true}};
-  const PlacedLayer placed = place_layer(layer, {{1, 3, 224, 224}}, DType::f32);
+  const PlacedLayer placed = place_layer(layer, input_of({1, 3, 224, 224}), DType::f32);
   EXPECT_EQ(placed.output.dims, (Shape{1, 64, 56, 56}));
   EXPECT_EQ(std::get<ConvOp>(placed.op).pad_before, (Shape{3, 3}));
   EXPECT_EQ(std::get<ConvOp>(placed.op).pad_after, (Shape{4, 4}));
@@ -72,15 +75,32 @@ TEST(Layers, SamePaddingPutsTheOddRowLast) {
 
 TEST(Layers, OneDimensionalConvolutionRunsWithHeightOne) {
   const PlacedLayer placed =
-      place_layer({.filters = 5, .kernel = {4}, .bias = true}, {{2, 3, 20}}, DType::f16);
+      place_layer({.filters = 5, .kernel = {4}, .bias = true}, input_of({2, 3, 20}), DType::f16);
   EXPECT_EQ(std::get<ConvOp>(placed.op).output(), (Shape{2, 5, 1, 17}));
   EXPECT_EQ(placed.output.dims, (Shape{2, 5, 17}));
   EXPECT_EQ(placed.parameter_bytes(), (5 * 3 * 4 + 5) * 2);
 }
 
+TEST(Layers, PoolsAndTransposedConvolutionsHavePyTorchsSizes) {
+  const auto output = [](const Layer& layer) {
+    return place_layer(layer, input_of({1, 2, 6, 5}), DType::f32).output.dims;
+  };
+  Layer pool{.kind = LayerKind::max_pool, .kernel = {3}, .stride = {2}};
+  EXPECT_EQ(output(pool), (Shape{1, 2, 2, 2}));
+  pool.ceil_mode = true;
+  EXPECT_EQ(output(pool), (Shape{1, 2, 3, 2}));
+  EXPECT_EQ(output({.kind = LayerKind::conv_transpose,
+                    .filters = 4,
+                    .kernel = {3},
+                    .stride = {2},
+                    .padding = {.amounts = {1}},
+                    .output_padding = {1}}),
+            (Shape{1, 4, 12, 10}));
+}
+
 TEST(Layers, ImpossibleOnesAreNamed) {
   const auto placing = [](const Layer& layer) {
-    return [layer] { place_layer(layer, {{1, 6, 8, 8}}, DType::f32); };
+    return [layer] { place_layer(layer, input_of({1, 6, 8, 8}), DType::f32); };
   };
   EXPECT_THAT(placing({.filters = 4, .kernel = {9}}), is_refused_with("larger than the input"));
   EXPECT_THAT(placing({.filters = 4, .kernel = {3}, .groups = 3}), is_refused_with("must divide"));

@@ -107,9 +107,23 @@ Case branching() {
 
 // The figures are PyTorch's, from benchmarks/gradients_versus_pytorch.py.
 TEST(NetworkStep, GradientsAgreeWithPyTorchs) {
-  const std::map<std::string, double> expected{
-      // NORMS
-  };
+  const std::map<std::string, double> expected{{"output/0", 1.33488},
+                                               {"stem/w/gradient", 0.530091},
+                                               {"stem_norm/scale/gradient", 0.668096},
+                                               {"stem_norm/bias/gradient", 0.600574},
+                                               {"depthwise/w/gradient", 0.499165},
+                                               {"excite/w/gradient", 0.157392},
+                                               {"excite/bias/gradient", 0.0727888},
+                                               {"up/w/gradient", 0.823912},
+                                               {"up/bias/gradient", 0.216567},
+                                               {"mix/w/gradient", 6.30858},
+                                               {"norm/scale/gradient", 0.498593},
+                                               {"norm/bias/gradient", 0.49511},
+                                               {"mlp/w/gradient", 1.8224},
+                                               {"mlp/bias/gradient", 0.620114},
+                                               {"gain/w/gradient", 1.23035},
+                                               {"classes/w/gradient", 5.34431},
+                                               {"classes/bias/gradient", 0.885344}};
   Case subject = branching();
   for (const int variant : {0, 1, 2}) {
     if (variant == 1) subject.checkpoints = {"skip", "small"};
