@@ -97,7 +97,8 @@ Action define_repro(CLI::App& command) {
     if (!log) save(work.points().front().subject);
     const Json rows = work.rows([&](const Point& point, Runner& runner, Progress& /*progress*/) {
       if (!log) return std::vector<Json>(1, reproduced_row(point.subject, work, runner));
-      const StatedRun stated{!flags->axes.batches.empty(), !flags->axes.layouts.empty()};
+      const StatedRun stated{!flags->axes.batches.empty(), !flags->axes.layouts.empty(),
+                             flags->settings.limit.has_value()};
       const std::vector<NetworkMatch> matches = match_network(point.subject, *log, stated, runner);
       if (!matches.empty()) save(matches.front().subject);
       Json row = matches.empty() ? unmatched_row(point.subject, *log, stated, runner)

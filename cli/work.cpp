@@ -20,6 +20,25 @@ std::string settle_memory(Case& subject, LoggedMemory policy, bool devices_are_n
   return "The log's memory conditions are left out; --logged-memory keeps them.";
 }
 
+// What is valid, but seldom meant.
+std::vector<std::string> likely_slips(const Case& subject) {
+  std::vector<std::string> slips;
+  const Shape& input = subject.input;
+  if (is_network(subject) && input.size() == 3 && input[0] == input[1] && input[0] >= 16 &&
+      input[2] <= 4) {
+    slips.push_back(fmt::format(
+        "the input is read as {} channels of {}x{}; channels come first in either layout", input[0],
+        input[1], input[2]));
+  }
+  if (!is_network(subject) && subject.layers.size() > 1 && subject.mode == Mode::infer) {
+    slips.push_back(fmt::format(
+        "{} is a chain of the four basic ops, so it does not train as a network does; end it with "
+        "a cross_entropy layer for that",
+        subject.name));
+  }
+  return slips;
+}
+
 }  // namespace
 
 void add_logged_memory_flag(CLI::App& command, LoggedMemory& policy) {
@@ -67,6 +86,7 @@ void Work::add_points(Case subject, const Axes& axes, const std::string& logged_
                          describe_layers(subject)));
   }
   apply(flags_.settings, subject);
+  for (const std::string& doubt : likely_slips(subject)) warn(doubt);
   for (const std::string& warning : subject.warnings)
     warn(is_suite_ ? fmt::format("{}: {}", subject.name, warning) : warning);
   const std::vector<Case> expanded = expand(subject, axes);

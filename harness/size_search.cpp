@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 
 namespace oomlab {
 namespace {
@@ -22,6 +23,7 @@ class SizeSearch {
 
  private:
   void search() {
+    require_other_sizes();
     const std::int64_t top = bound(subject_);
     BatchSearch found = scan(top, std::max(network_probes, options_.is_exhaustive ? top : 0),
                              [&](std::int64_t size) { return fits(subject_, size, Depth::fit); });
@@ -46,6 +48,18 @@ class SizeSearch {
     result_.weights_grow = outline_of(largest, device_).parameter_bytes !=
                            outline_of(subject_, device_).parameter_bytes;
     recommend(size);
+  }
+
+  // Otherwise the model's own size would pass for the most that memory allows.
+  void require_other_sizes() {
+    const std::int64_t own = std::ranges::max(subject_.input | std::views::drop(1));
+    for (std::int64_t size = 2 * own; size <= 2 * own + 64; ++size) {
+      if (is_possible(size)) return;
+    }
+    throw InputError(
+        "the layers of {} take no larger input; export it with open height and width, or leave "
+        "those out of its reshapes",
+        subject_.name);
   }
 
   void recommend(std::int64_t largest) {

@@ -196,6 +196,7 @@ WaysToFit find_ways_to_fit(const Case& failing, Runner& runner, const OpenModel&
     way ? found.ways.push_back(*std::move(way)) : found.not_enough.push_back(kind);
   }
   if (found.ways.empty()) found.ways = ways_in_pairs(failing, found.not_enough, runner);
+  if (runner.info().kind == DeviceKind::cpu || failing.platform == Platform::cpu) return found;
   try {
     std::optional<WayToFit> way = on_smallest_card(failing, open_model);
     way ? found.ways.push_back(*std::move(way)) : found.not_enough.push_back(card);

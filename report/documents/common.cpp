@@ -133,6 +133,8 @@ std::string setting_text(const Json& row) {
   std::string text = text_at(row, "dtype") + " " + text_at(row, has(row, "pass") ? "pass" : "mode");
   if (is_set(row, "is_network") && row["mode"] == "train")
     text += ", optimizer " + text_at(row, "optimizer");
+  if (is_set(row, "is_network") && row["framework"] != "pytorch")
+    text += ", framework " + text_at(row, "framework");
   if (is_set(row, "amp")) text += ", amp";
   if (row.value("accumulate", Json(1)) != 1) text += ", accumulate " + text_at(row, "accumulate");
   if (const std::size_t cuts = texts_at(row, "checkpoints").size(); cuts > 0)

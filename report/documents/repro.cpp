@@ -15,6 +15,10 @@ std::string evidence_text(const Json& document) {
        "first"},
       {"request_only", "the op is not rebuilt, only the request under what the log states"}};
   const std::string evidence = text_at(document, "evidence");
+  if (evidence == "constructed" && is_set(document, "is_network")) {
+    return "constructed: the tensor agrees with the log's, but the limit is one chosen to make it "
+           "fail first";
+  }
   return evidence.empty() ? "" : evidence + ": " + meanings.at(evidence);
 }
 
@@ -76,6 +80,9 @@ Page reproduction_page(const Json& document, const std::vector<std::string>& not
         "; {} {} {}, framework {}", text_at(subject, "layout"), text_at(subject, "dtype"),
         text_at(subject, has(subject, "pass") ? "pass" : "mode"), text_at(subject, "framework"));
   }
+  for (const char* key : {"amp", "accumulate", "checkpoints"}) {
+    if (has(subject, key)) setting += fmt::format(", {}", key);
+  }
   fields.add("case", setting);
   std::string limit = size_at(document, "limit_bytes");
   if (has(document, "window")) {
@@ -101,6 +108,11 @@ Page reproduction_page(const Json& document, const std::vector<std::string>& not
   show_matches(document, page);
   page.emplace_back(List{"Found", texts_at(document, "findings")});
   show_ways_to_fit(document, page);
+  if (has(document, "ways_to_fit")) {
+    page.emplace_back(Paragraph{
+        "Those flags are for `oomlab sweep` on the case that --save-case writes. With --model, "
+        "flags say how the logged program ran."});
+  }
   page.emplace_back(List{"Assumed", texts_at(document, "assumed")});
   page.emplace_back(List{"Notes", notes});
   return page;

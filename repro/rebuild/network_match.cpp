@@ -21,6 +21,28 @@ namespace {
 constexpr double most_excess = 0.05;
 constexpr double most_unexplained = 0.25;
 
+// The layers that may be the op that a log names; empty if it names none that we know.
+std::set<std::string> suspects(const Case& network, const Incident& incident) {
+  using enum LayerKind;
+  static const std::vector<std::pair<std::string_view, std::set<LayerKind>>> kinds_by_word{
+      {"batch", {batch_norm}},
+      {"conv", {conv2d, conv_transpose}},
+      {"linear", {dense, linear}},
+      {"matmul", {dense, linear}},
+      {"pool", {max_pool, avg_pool, adaptive_avg_pool, global_avg_pool}}};
+  const std::string op = lower(incident.op);
+  const auto named = std::ranges::find_if(
+      kinds_by_word, [&](const auto& entry) { return contains(op, entry.first); });
+  std::set<std::string> names;
+  if (named == kinds_by_word.end() || contains(op, "bilinear") || contains(op, "space"))
+    return names;
+  names.insert("");  // so that the set is not empty even if the network has no such layer
+  for (const PlacedLayer& layer : place_layers(network)) {
+    if (named->second.contains(layer.kind)) names.insert(layer.name);
+  }
+  return names;
+}
+
 class Matcher {
  public:
   Matcher(const Log& log, StatedRun stated, Runner& runner)
@@ -31,7 +53,10 @@ class Matcher {
     constexpr std::size_t most_moments = 8;
     std::vector<NetworkMoment> moments =
         moments_like(incident_, network, runner_.info(), stated_.batch);
-    std::erase_if(moments, [&](const NetworkMoment& moment) { return !agrees(moment.live_bytes); });
+    suspects_ = suspects(network, incident_);
+    std::erase_if(moments, [&](const NetworkMoment& moment) {
+      return !agrees(moment.live_bytes) || !is_suspect(moment.tensor);
+    });
     std::ranges::stable_sort(moments, {}, [&](const NetworkMoment& moment) {
       return doubt_in(moment.batch, moment.live_bytes);
     });
@@ -79,6 +104,10 @@ class Matcher {
            static_cast<double>(std::max<Bytes>(logged.value, 1));
   }
 
+  bool is_suspect(const std::string& tensor) const {
+    return suspects_.empty() || suspects_.contains(tensor.substr(0, tensor.rfind('/')));
+  }
+
   bool agrees(Bytes own) const {
     // With the batch known, the rest may be another model's.
     const bool knows_batch = stated_.batch || incident_.shape;
@@ -104,13 +133,13 @@ class Matcher {
       return false;
     const Bytes own = saturating_subtract(failure->in_use_bytes,
                                           kind == MatchKind::alone ? 0 : subject.memory.held);
-    if (!agrees(own)) return false;
+    if (!agrees(own) || !is_suspect(failure->request.tensor)) return false;
     constexpr double doubt_per_kind = 0.01;
     NetworkMatch& match = matches_.emplace_back(
         NetworkMatch{subject, *failure, kind, own,
                      doubt_in(subject.batch, own) + doubt_per_kind * static_cast<double>(kind)});
     const Request& request = failure->request;
-    const bool has_totals = incident_.limit && incident_.in_use;
+    const bool has_totals = incident_.limit && incident_.in_use && kind != MatchKind::forced;
     match.subject.expect = {request.tensor, request.shape, request.bytes,
                             has_totals ? Evidence::totals : Evidence::constructed};
     std::vector<std::string>& assumed = match.subject.assumed;
@@ -134,7 +163,7 @@ class Matcher {
 
   // A real run's cache has holes that a plan's has not.
   bool forced(Case subject, const NetworkMoment& moment) {
-    if (moment.live_bytes + moment.bytes <= moment.earlier_peak) return false;
+    if (stated_.limit || moment.live_bytes + moment.bytes <= moment.earlier_peak) return false;
     const Bytes held = rest_beside(moment);
     // As near the log's limit as lets this request be the first to fail.
     const Bytes limit = std::clamp(subject.memory.limit.value_or(max_bytes),
@@ -163,6 +192,7 @@ class Matcher {
   const Incident& incident_;
   StatedRun stated_;
   Runner& runner_;
+  std::set<std::string> suspects_;
   std::vector<NetworkMatch> matches_;
 };
 

@@ -25,7 +25,7 @@ struct NetworkMatch {
 
 // What flags have settled. The rest is searched.
 struct StatedRun {
-  bool batch = false, layout = false;
+  bool batch = false, layout = false, limit = false;
 };
 
 // The network with the framework and limit of the log's first fatal OOM. Throws

@@ -86,8 +86,8 @@ std::vector<NetworkMoment> moments_like(const Incident& incident, Case network,
       for (std::size_t axis = 0; axis < shape.size(); ++axis)
         shape[axis] += (next_request.shape.at(axis) - shape[axis]) * (batch - base);
       if (is_logged_tensor(incident, shape, size.bytes_at(batch)))
-        moments.push_back(
-            {batch, size.bytes_at(batch), live.bytes_at(batch), peak.bytes_at(batch)});
+        moments.push_back({batch, size.bytes_at(batch), live.bytes_at(batch), peak.bytes_at(batch),
+                           next_request.tensor});
     }
     live = {live.base + size.base, live.slope + size.slope};
     if (live.bytes_at(keeps_batch ? base : 1) > room) break;

@@ -11,6 +11,7 @@ struct NetworkMoment {
   Bytes bytes = 0;
   Bytes live_bytes = 0;    // in tensors, before the request
   Bytes earlier_peak = 0;  // likewise, at any time before
+  std::string tensor;
 };
 
 // In shape if the log states one, else in size.

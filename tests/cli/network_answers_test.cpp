@@ -61,6 +61,28 @@ TEST_F(PlannedAnswers, ReproFindsALogsLayerOrSaysThatNoneAgrees) {
   EXPECT_THAT(run("sweep torch.log --batch 1,2").err, ::testing::HasSubstr("has no batch"));
 }
 
+TEST_F(PlannedAnswers, ALogsOpRulesOutLayersOfOtherKinds) {
+  write_file(
+      folder / "torch.log",
+      "  File \"torch/nn/functional.py\", line 1670, in batch_norm\n"
+      "    return torch.batch_norm(\n"
+      "RuntimeError: CUDA out of memory. Tried to allocate 226.00 MiB (GPU 0; 1.00 GiB total "
+      "capacity; 48.02 MiB already allocated; 100.00 MiB free; 50.00 MiB reserved in total "
+      "by PyTorch)\n");
+  EXPECT_TRUE(json("repro torch.log --model net.toml --device t4", 1)["matches"].empty());
+}
+
+TEST_F(PlannedAnswers, SlipsAreNamed) {
+  EXPECT_THAT(run("sweep resnet18 --device t4 --input 64x64x4").err,
+              ::testing::HasSubstr("64 channels of 64x4"));
+  write_file(folder / "fixed.toml",
+             "schema = 1\ninput = { channels = 3, height = 8, width = 8 }\n"
+             "layer = [{ op = \"reshape\", shape = [0, 192] }, { op = \"dense\", units = 4 }]\n");
+  EXPECT_THAT(run("bisect fixed.toml --device t4 --vary size").err,
+              ::testing::HasSubstr("no larger input"));
+  EXPECT_EQ(run("bisect conv1d --device t4 --batch 1,2 --max-batch 4").status, 0);
+}
+
 TEST_F(OnCpu, ASweepOfANetworkNamesTheKnee) {
   write_file(folder / "net.toml", answering_network);
   const Document rows = json("sweep net.toml --device cpu --batch 1,4 --max-time 0.05")["rows"];

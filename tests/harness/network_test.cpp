@@ -86,7 +86,7 @@ TEST(NetworkStep, SaysWhereThePeakFallsAndWhoHoldsIt) {
   ASSERT_EQ(trial.peak_holders.size(), 5);
   EXPECT_EQ(trial.peak_holders[0].layer, "wide");
   EXPECT_EQ(trial.steps, 2);
-  subject.memory.limit = 30_MiB;
+  subject.memory.limit = 12_MiB;
   EXPECT_EQ(run_trial(subject, device, Depth::plan).failed->at.layer, "wide");
 }
 
