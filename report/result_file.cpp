@@ -1,0 +1,34 @@
+#include "report/result_file.hpp"
+
+#include "core/errors.hpp"
+#include "io/files.hpp"
+
+namespace oomlab {
+
+Json read_result(const std::string& path) {
+  // Copying and printing a document recurse, so its depth is bounded here.
+  const auto bound_depth = [&](int depth, Json::parse_event_t /*event*/, Json& /*value*/) {
+    if (depth > 32) throw InputError("{}: nested too deeply for a result", path);
+    return true;
+  };
+  const std::string text = read_file(path, max_result_bytes);
+  if (text.find('\0') != std::string::npos) throw InputError("{}: not UTF-8 text", path);
+  Json document;
+  try {
+    document = Json::parse(text, bound_depth);
+  } catch (const Json::exception& error) {
+    throw InputError("{}: not a whole JSON result, as --format json writes: {}", path,
+                     error.what());
+  }
+  if (!document.is_object() || !document.value("schema", Json()).is_number_integer() ||
+      !document.value("kind", Json()).is_string()) {
+    throw InputError("{}: not a result of oomlab; it has no 'schema' and 'kind'", path);
+  }
+  if (document["schema"] > result_schema) {
+    throw InputError("{}: schema {} is from a newer oomlab; this one reads up to {}", path,
+                     document["schema"].dump(), result_schema);
+  }
+  return document;
+}
+
+}  // namespace oomlab

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "report/json.hpp"
+
+namespace oomlab {
+
+inline constexpr Bytes max_result_bytes = 1_GiB;
+
+// A JSON result of this release or an earlier one. Throws InputError with the path and the cause.
+Json read_result(const std::string& path);
+
+}  // namespace oomlab
