@@ -77,7 +77,7 @@ std::string format_size(Bytes bytes) {
 }
 
 std::string format_size_up(Bytes bytes) {
-  const std::string nearest = format_size(bytes);
+  std::string nearest = format_size(bytes);
   if (parse_size(nearest) >= bytes) return nearest;
   Bytes unit = 1;
   while (unit <= bytes / 1024) unit *= 1024;

@@ -51,7 +51,8 @@ Bytes limit_with_share(Bytes bytes, double share) {
   const auto share_of_limit = [share](Bytes limit) {
     return static_cast<Bytes>(share * static_cast<double>(limit));
   };
-  const double estimate = std::min(static_cast<double>(bytes) / share, double{endless_limit});
+  const double estimate =
+      std::min(static_cast<double>(bytes) / share, static_cast<double>(endless_limit));
   Bytes limit = saturating_subtract(static_cast<Bytes>(estimate), 2);
   while (limit < endless_limit && share_of_limit(limit) < bytes) ++limit;
   return limit;

@@ -1,6 +1,7 @@
 #include "harness/memory/chunk_pool.hpp"
 
 #include <bit>
+#include <ranges>
 
 namespace oomlab {
 namespace {
@@ -145,8 +146,8 @@ std::optional<Block> ChunkPool::next_fit(const Block& chunk) const {
 }
 
 Bytes ChunkPool::largest_free() const {
-  for (auto bin = bins_.rbegin(); bin != bins_.rend(); ++bin) {
-    if (!bin->empty()) return bin->rbegin()->size;
+  for (const Index& bin : std::views::reverse(bins_)) {
+    if (!bin.empty()) return bin.rbegin()->size;
   }
   return 0;
 }

@@ -1,6 +1,7 @@
 #include "harness/memory/workload.hpp"
 
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
 namespace oomlab {
@@ -11,13 +12,13 @@ std::vector<TraceEvent> with_failures_served(const Trace& trace) {
   std::vector<TraceEvent> backwards;
   backwards.reserve(trace.events.size());
   std::vector<bool> is_freed_later(trace.id_count);
-  for (auto row = trace.events.rbegin(); row != trace.events.rend(); ++row) {
-    const bool has_failed = row->kind == Kind::oom;
-    if (has_failed && !is_freed_later.at(row->id))
-      backwards.push_back({.kind = Kind::free, .id = row->id, .line = row->line});
-    backwards.push_back(*row);
+  for (const TraceEvent& row : std::views::reverse(trace.events)) {
+    const bool has_failed = row.kind == Kind::oom;
+    if (has_failed && !is_freed_later.at(row.id))
+      backwards.push_back({.kind = Kind::free, .id = row.id, .line = row.line});
+    backwards.push_back(row);
     if (has_failed) backwards.back().kind = Kind::alloc;
-    if (row->has_id()) is_freed_later.at(row->id) = row->kind == Kind::free;
+    if (row.has_id()) is_freed_later.at(row.id) = row.kind == Kind::free;
   }
   std::ranges::reverse(backwards);
   return backwards;

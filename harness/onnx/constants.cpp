@@ -26,7 +26,8 @@ Constant tabulated(Constant like, Shape dims, bool has_values,
     Shape position(dims.size());
     while (std::ssize(*like.values) < count) {
       like.values->push_back(element(position));
-      for (std::size_t axis = dims.size(); axis-- > 0 && ++position[axis] == dims[axis];) {
+      for (std::size_t axis = dims.size(); axis-- > 0;) {
+        if (++position[axis] < dims[axis]) break;
         position[axis] = 0;
       }
     }

@@ -113,6 +113,7 @@ Value combine_flows(Importer& in) {
   const Shape order =
       std::ranges::any_of(in.node->inputs, has_other_rank) ? Shape{} : widest->flow.order;
   std::vector<Flow> sources;
+  sources.reserve(in.node->inputs.size());
   for (const std::string& name : in.node->inputs) {
     sources.push_back(in.arranged(in.values.at(name).flow, order));
   }

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <ranges>
 #include <unordered_set>
 
 #include <fmt/ranges.h>
@@ -41,14 +42,14 @@ bool is_channels_last(const Model& model, const StatedTensor& input) {
 // The tensors that some node takes as a weight, also through a view.
 std::unordered_set<std::string_view> weights_by_use(const Model& model) {
   std::unordered_set<std::string_view> weights;
-  for (auto node = model.nodes.rbegin(); node != model.nodes.rend(); ++node) {
-    const std::string& op = node->op;
-    if (node->inputs.empty() || node->outputs.empty()) continue;
+  for (const auto& node : std::views::reverse(model.nodes)) {
+    const std::string& op = node.op;
+    if (node.inputs.empty() || node.outputs.empty()) continue;
     if (op.starts_with("Conv") || op.ends_with("Normalization") || op == "Gemm" || op == "MatMul") {
-      weights.insert(node->inputs.begin() + 1, node->inputs.end());
-    } else if (weights.contains(node->outputs[0]) &&
+      weights.insert(node.inputs.begin() + 1, node.inputs.end());
+    } else if (weights.contains(node.outputs[0]) &&
                (op == "Transpose" || op == "Identity" || op == "Reshape" || op == "Cast")) {
-      weights.insert(node->inputs[0]);
+      weights.insert(node.inputs[0]);
     }
   }
   return weights;

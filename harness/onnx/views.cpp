@@ -66,7 +66,7 @@ std::optional<Shape> order_for(const Importer& in, const Flow& flow, const Shape
   if (dims == logical && (dims[1] == 1 || element_count(spatial_axes(dims)) == 1)) {
     return axes_up_to(dims.size());
   }
-  const Shape last = permutation_to(Layout::nhwc, dims.size());
+  Shape last = permutation_to(Layout::nhwc, dims.size());
   if (logical[1] == 1 && permuted(logical, last) == dims) return last;
   return {};
 }

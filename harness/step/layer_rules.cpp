@@ -72,7 +72,7 @@ Value apply_layer(const Workbench& bench, Node& node, Values inputs) {
     case mse:
       return apply_mse(bench, node, std::move(x));
     default:
-      return apply_curve(bench, node, std::move(x));
+      return apply_curve(bench, node, x);
   }
 }
 

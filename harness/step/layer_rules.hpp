@@ -45,7 +45,7 @@ Value apply_dense(const Workbench& bench, Node& node, Value x);
 Value apply_batch_norm(const Workbench& bench, Node& node, Value x);
 Value apply_transpose(const Workbench& bench, Node& node, Value x);
 
-Value apply_curve(const Workbench& bench, const Node& node, Value x);
+Value apply_curve(const Workbench& bench, const Node& node, const Value& x);
 Value apply_add(const Workbench& bench, const Node& node, Values inputs);
 Value apply_multiply(const Workbench& bench, Value left, Value right);
 Value apply_scale(const Workbench& bench, const Node& node, const Value& x);

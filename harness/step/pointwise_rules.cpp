@@ -50,7 +50,7 @@ bool saves_output(const Workbench& bench, Curve curve, bool in_place) {
 
 }  // namespace
 
-Value apply_curve(const Workbench& bench, const Node& node, Value x) {
+Value apply_curve(const Workbench& bench, const Node& node, const Value& x) {
   const Curve curve = curve_of(node.layer.kind).value();
   MapOp op{.function = Function::curve,
            .alpha = node.stated->alpha.value_or(curve == Curve::leaky_relu ? 0.01 : 1),

@@ -84,6 +84,7 @@ std::optional<Address> CudaMemory::reserve_addresses(Bytes bytes) {
   return start;
 }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): see virtual_memory().
 void CudaMemory::release_addresses(Address start, Bytes bytes, Bytes /*mapped*/) noexcept {
   unmap(start, bytes);
   virtual_memory().free(start, bytes);
@@ -113,6 +114,7 @@ bool CudaMemory::map(Address start, Bytes bytes, Bytes page) {
   return driver_grants(status, fmt::format("map pages of {}", format_size(page)));
 }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): see virtual_memory().
 void CudaMemory::unmap(Address start, Bytes bytes) noexcept {
   // Unlike cudaFree, unmapping does not wait for the kernels that use the memory. As there, a
   // failure is a sticky error, which the next checked call reports.

@@ -1,6 +1,7 @@
 #include "kernels/reference/views.hpp"
 
 #include <algorithm>
+#include <ranges>
 
 namespace oomlab {
 
@@ -24,9 +25,9 @@ WrittenElements::WrittenElements(const Op& op, const Operand& output)
 
 std::int64_t WrittenElements::index(std::int64_t nth) const {
   std::int64_t found = view_.offset;
-  for (auto axis = outermost_first_.rbegin(); axis != outermost_first_.rend(); ++axis) {
-    found += nth % dims_[*axis] * view_.strides[*axis];
-    nth /= dims_[*axis];
+  for (const auto axis : std::views::reverse(outermost_first_)) {
+    found += nth % dims_[axis] * view_.strides[axis];
+    nth /= dims_[axis];
   }
   return found;
 }

@@ -55,9 +55,7 @@ Page replay_page(const Json& document) {
   const Json& differing = document["differing_lines"];
   Fields fields;
   const std::size_t events = document.value("events", rows.size());
-  const auto has = [&](const char* key) {
-    return document.contains(key) && !document[key].is_null() && document[key] != "";
-  };
+  const auto has = [&](const char* key) { return !text_at(document, key).empty(); };
   if (has("alloc_conf")) fields.add("options", text_at(document, "alloc_conf"));
   if (has("device")) fields.add("device", text_at(document, "device"));
   fields.add("events", format_count(events));

@@ -49,7 +49,7 @@ Json snapshot_device_json(const DeviceAnalysis& device, const std::vector<Site>&
 std::string short_site(const Json& row) {
   constexpr std::size_t widest = 44;
   if (!has(row, "file")) return "(no frame recorded)";
-  const std::string text =
+  std::string text =
       fmt::format("{}:{} {}", text_at(row, "file"), text_at(row, "line"), text_at(row, "function"));
   if (text.size() <= widest) return text;
   std::size_t start = text.size() - widest + 3;

@@ -16,7 +16,8 @@ struct PerBatch {
 
   double at(std::int64_t batch) const { return base + slope * static_cast<double>(batch); }
   Bytes bytes_at(std::int64_t batch) const {
-    return static_cast<Bytes>(std::clamp(std::round(at(batch)), 0.0, double{max_bytes}));
+    return static_cast<Bytes>(
+        std::clamp(std::round(at(batch)), 0.0, static_cast<double>(max_bytes)));
   }
   double batch_for(Bytes bytes) const { return (static_cast<double>(bytes) - base) / slope; }
 };

@@ -35,6 +35,7 @@ value = {"numbers": (0, 255, 65535, -1, 2**31 - 1, 2**31, -2**40, 2**63 - 1, Tru
     const Pickle pickle(bytes);
     const auto at = [&](const char* key) { return pickle.find(pickle.root(), key); };
     std::vector<std::int64_t> numbers;
+    numbers.reserve(pickle.size(at("numbers")));
     for (std::size_t index = 0; index < pickle.size(at("numbers")); ++index)
       numbers.push_back(pickle.integer(pickle.item(at("numbers"), index)).value());
     EXPECT_THAT(numbers, ::testing::ElementsAre(0, 255, 65535, -1, INT32_MAX, 1LL << 31,
