@@ -17,6 +17,9 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
+# An installed program finds its libraries where the build did.
+set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
+
 include(cmake/Dependencies.cmake)
 include(cmake/Cuda.cmake)
 include(cmake/Targets.cmake)
@@ -24,6 +27,8 @@ include(cmake/Targets.cmake)
 foreach(folder core io kernels harness repro report jobs cli)
   add_subdirectory(${folder})
 endforeach()
+
+include(cmake/Install.cmake)
 
 if(OOMLAB_TESTS)
   enable_testing()

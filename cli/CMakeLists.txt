@@ -7,3 +7,19 @@ add_dependencies(oomlab modules)
 # CLI11 is slow to optimise, and nothing here is hot.
 target_compile_options(oomlab PRIVATE -O1)
 set_target_properties(oomlab PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
+
+set(gpu "no CUDA")
+if(OOMLAB_HAVE_CUDA)
+  set(gpu "CUDA ${CUDAToolkit_VERSION}, cuDNN ${CUDNN_VERSION}")
+endif()
+set(cpu "no oneDNN")
+if(OOMLAB_HAVE_ONEDNN)
+  file(STRINGS ${ONEDNN_INCLUDE_DIR}/oneapi/dnnl/dnnl_version.h cpu REGEX "define DNNL_VERSION_(MA|MI|P)")
+  string(REGEX MATCHALL "[0-9]+" cpu "${cpu}")
+  list(JOIN cpu . cpu)
+  string(PREPEND cpu "oneDNN ")
+endif()
+string(JOIN "\\n  " libraries "  ${gpu}, ${cpu}"
+  "Google Benchmark ${benchmark_VERSION}, protobuf ${Protobuf_VERSION}, libarchive ${LIBARCHIVE_VERSION}, RE2 ${RE2_VERSION}"
+  "CLI11 ${CLI11_VERSION}, fmt ${fmt_VERSION}, toml++ ${tomlplusplus_VERSION}, nlohmann/json ${nlohmann_json_VERSION}")
+target_compile_definitions(oomlab PRIVATE OOMLAB_LIBRARIES="${libraries}")

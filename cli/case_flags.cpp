@@ -4,6 +4,7 @@
 
 #include "core/axis.hpp"
 #include "harness/memory/alloc_conf.hpp"
+#include "kernels/cudnn_choice.hpp"
 
 namespace oomlab {
 namespace {
@@ -60,6 +61,10 @@ void DeviceFlags::add_to(CLI::App& command) {
              "A card's memory to set aside for the context");
   add_parsed(command, "--timeout", "SECONDS", worker.time_limit, parse_seconds,
              "For one live trial (default 300)");
+  command
+      .add_option_function<std::string>("--cudnn", choose_cudnn,
+                                        "Load the cuDNN 9 of this folder or environment")
+      ->type_name("DIR");
   command.add_flag("--force", worker.live.force, "Use a card on which someone else is computing");
 }
 

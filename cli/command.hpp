@@ -21,6 +21,7 @@ Action define_algos(CLI::App& command);
 Action define_sweep(CLI::App& command);
 Action define_bisect(CLI::App& command);
 Action define_replay(CLI::App& command);
+Action define_compare(CLI::App& command);
 Action define_devices(CLI::App& command);
 Action define_selftest(CLI::App& command);
 

@@ -4,6 +4,7 @@
 
 #include "cli/command.hpp"
 #include "cli/output.hpp"
+#include "cli/self_description.hpp"
 #include "jobs/worker.hpp"
 #include "repro/rebuild/rebuild.hpp"
 
@@ -23,6 +24,7 @@ constexpr std::array commands{
     Command{"sweep", "Give memory and speed over batches, layouts and types", define_sweep},
     Command{"bisect", "Find the largest batch and best layout for each GPU", define_bisect},
     Command{"replay", "Run an allocation trace through an allocator", define_replay},
+    Command{"compare", "Say what changed between two results", define_compare},
     Command{"devices", "List local GPUs and the models to plan for", define_devices},
     Command{"selftest", "Check every op on a device against the reference", define_selftest}};
 
@@ -68,7 +70,13 @@ void reject_overwriting(const CLI::App& command) {
 
 int run_command(int argc, char** argv) {
   CLI::App app("Explains, reproduces and sizes out-of-memory errors in deep learning.", "oomlab");
-  app.set_version_flag("--version", "oomlab " OOMLAB_VERSION);
+  app.set_version_flag("--version", "oomlab " OOMLAB_VERSION "\nbuilt with:\n" OOMLAB_LIBRARIES);
+  app.add_flag_callback(
+      "--man-page", [&] { throw CLI::CallForVersion(manual_page(app), 0); },
+      "Print the manual page");
+  app.add_flag_callback(
+      "--bash-completion", [&] { throw CLI::CallForVersion(bash_completion(app), 0); },
+      "Print the script that completes commands");
   app.require_subcommand(0, 1)->allow_extras();
   app.get_formatter()->column_width(28);
   app.footer("Start with:  oomlab explain train.log\nEach command has examples in its --help.");

@@ -52,6 +52,7 @@ function(oomlab_find_cuda missing)
     unset(CUDNN_LIBRARY CACHE)
     return()
   endif()
+  set(CUDNN_VERSION ${version} PARENT_SCOPE)
   set(${missing} "" PARENT_SCOPE)
 endfunction()
 

@@ -1,9 +1,12 @@
 #include "kernels/modules.hpp"
 
+#include <mutex>
+
 #include <dlfcn.h>
 
 #include "core/errors.hpp"
 #include "io/files.hpp"
+#include "kernels/cudnn_choice.hpp"
 
 namespace oomlab {
 namespace {
@@ -27,6 +30,8 @@ Module& load_module(std::string_view name, std::string_view needs, std::string_v
 }  // namespace
 
 CudaModule& cuda_module() {
+  static std::once_flag is_chosen;
+  std::call_once(is_chosen, load_chosen_cudnn);
   static auto& module = load_module<CudaModule>(
       "cuda", "CUDA and cuDNN",
       "Install the CUDA Toolkit (12 or 13) and cuDNN 9.8 or later, then run scripts/build; no GPU "

@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "report/documents/compare.hpp"
 #include "report/documents/documents.hpp"
 
 namespace oomlab {
@@ -11,7 +12,8 @@ Page page_of(const Json& document) {
   static const std::map<std::string, Page (*)(const Json&)> views{
       {"explain", explain_page}, {"repro", repro_page},       {"algos", algos_page},
       {"sweep", sweep_page},     {"bisect", bisect_page},     {"replay", replay_page},
-      {"devices", devices_page}, {"selftest", selftest_page}, {"what_if", what_if_page}};
+      {"devices", devices_page}, {"selftest", selftest_page}, {"what_if", what_if_page},
+      {"compare", compare_page}};
   return views.at(text_at(document, "kind"))(document);
 }
 

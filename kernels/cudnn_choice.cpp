@@ -1,0 +1,44 @@
+#include "kernels/cudnn_choice.hpp"
+
+#include <cstdlib>
+#include <filesystem>
+#include <vector>
+
+#include <dlfcn.h>
+
+#include "core/errors.hpp"
+
+namespace oomlab {
+namespace {
+
+constexpr const char* cudnn_variable = "OOMLAB_CUDNN";
+
+std::filesystem::path cudnn_in(const std::filesystem::path& folder) {
+  std::vector<std::filesystem::path> places{folder, folder / "lib", folder / "nvidia/cudnn/lib"};
+  std::error_code absent;
+  for (const auto& python : std::filesystem::directory_iterator(folder / "lib", absent)) {
+    places.push_back(python.path() / "site-packages/nvidia/cudnn/lib");
+  }
+  for (const std::filesystem::path& place : places) {
+    const std::filesystem::path library = place / "libcudnn.so.9";
+    if (std::filesystem::exists(library, absent)) return std::filesystem::absolute(library);
+  }
+  throw InputError("{} has no libcudnn.so.9, nor has its lib or its site-packages",
+                   folder.string());
+}
+
+}  // namespace
+
+void choose_cudnn(const std::string& folder) {
+  ::setenv(cudnn_variable, cudnn_in(folder).parent_path().c_str(), 1);
+}
+
+void load_chosen_cudnn() {
+  const char* folder = std::getenv(cudnn_variable);
+  if (folder == nullptr || *folder == '\0') return;
+  if (::dlopen(cudnn_in(folder).c_str(), RTLD_NOW) == nullptr) {
+    throw DeviceError("cannot load the cuDNN in {}: {}", folder, ::dlerror());
+  }
+}
+
+}  // namespace oomlab

@@ -1,0 +1,66 @@
+#include "tests/cli/program.hpp"
+
+namespace oomlab::testing {
+namespace {
+
+class CompareCommand : public Program {
+ protected:
+  void save(const std::string& name, const std::string& device, const Document& changes) const {
+    Document rows;
+    for (const int batch : {1, 2}) {
+      rows.push_back({{"device", device},
+                      {"case", "a"},
+                      {"batch", batch},
+                      {"status", "fits"},
+                      {"workspace_bytes", 0},
+                      {"peak_bytes", 1000 * batch},
+                      {"time_ms", 10},
+                      {"q1_ms", 9.9},
+                      {"q3_ms", 10.1}});
+    }
+    rows[1].update(changes);
+    write_file(folder / name, Document{{"schema", 1}, {"kind", "sweep"}, {"rows", rows}}.dump());
+  }
+
+  Document changes(const Document& changed, int status, const std::string& flags = "") const {
+    save("old.json", "t4", Document::object());
+    save("new.json", "l4", changed);
+    const Document compared = json("compare old.json new.json " + flags, status);
+    EXPECT_EQ(compared["context_changes"][0]["new"], "l4");
+    EXPECT_EQ(run("compare old.json new.json " + flags).status, status);
+    return compared["rows"][1]["changes"];
+  }
+};
+
+TEST_F(CompareCommand, MemoryRegressesPastTheThreshold) {
+  EXPECT_EQ(changes({{"peak_bytes", 2080}}, 0)["peak_bytes"]["verdict"], "same");
+  EXPECT_EQ(changes({{"peak_bytes", 2080}}, 1, "--threshold 2%")["peak_bytes"]["verdict"], "worse");
+  EXPECT_EQ(changes({{"workspace_bytes", 64}}, 1)["workspace_bytes"]["verdict"], "worse");
+  EXPECT_EQ(changes({{"status", "out_of_memory"}}, 1)["status"]["verdict"], "worse");
+}
+
+TEST_F(CompareCommand, ATimeCountsOnlyIfItsQuartilesBearItOut) {
+  const auto verdict = [&](double q1, double median, double q3, int status) {
+    return changes({{"q1_ms", q1}, {"time_ms", median}, {"q3_ms", q3}},
+                   status)["time_ms"]["verdict"];
+  };
+  EXPECT_EQ(verdict(11.9, 12, 12.1, 1), "slower");
+  EXPECT_EQ(verdict(7.9, 8, 8.1, 0), "faster");
+  EXPECT_EQ(verdict(10.1, 10.2, 10.3, 0), "same");
+  EXPECT_EQ(verdict(9, 12, 15, 0), "too_noisy");
+  EXPECT_EQ(verdict(7, 10, 13, 0), "too_noisy");
+}
+
+TEST_F(CompareCommand, WhatIsNoResultIsRefused) {
+  save("old.json", "t4", Document::object());
+  for (const char* text : {"", "[1]", R"({"schema": 2, "kind": "sweep"})", R"({"schema": 1, "ki)",
+                           R"({"schema": 1, "kind": "bisect", "rows": [{}]})",
+                           R"({"schema": 1, "kind": "sweep", "rows": [{"peak_bytes": "x"}]})"}) {
+    write_file(folder / "new.json", text);
+    EXPECT_EQ(run("compare old.json new.json").status, 2) << text;
+  }
+  EXPECT_EQ(run("sweep conv1d --device t4 --cudnn examples").status, 2);
+}
+
+}  // namespace
+}  // namespace oomlab::testing
