@@ -22,6 +22,7 @@ Action define_sweep(CLI::App& command);
 Action define_bisect(CLI::App& command);
 Action define_replay(CLI::App& command);
 Action define_compare(CLI::App& command);
+Action define_report(CLI::App& command);
 Action define_devices(CLI::App& command);
 Action define_selftest(CLI::App& command);
 

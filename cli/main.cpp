@@ -25,6 +25,7 @@ constexpr std::array commands{
     Command{"bisect", "Find the largest batch and best layout for each GPU", define_bisect},
     Command{"replay", "Run an allocation trace through an allocator", define_replay},
     Command{"compare", "Say what changed between two results", define_compare},
+    Command{"report", "Turn result files into one HTML page with charts", define_report},
     Command{"devices", "List local GPUs and the models to plan for", define_devices},
     Command{"selftest", "Check every op on a device against the reference", define_selftest}};
 

@@ -1,6 +1,7 @@
 #include "cli/output.hpp"
 #include "cli/work.hpp"
 #include "io/files.hpp"
+#include "report/documents/timeline.hpp"
 
 namespace oomlab {
 
@@ -21,6 +22,18 @@ void add_ways_to_fit(Work& work, Json& rows) {
   work.visit(failing, [&](std::size_t index, Runner& runner, Progress& /*progress*/) {
     set_ways_to_fit(rows[index], work.ways_to_fit(points[index].subject, runner));
   });
+}
+
+Json sweep_timelines(const Work& work, const Json& rows) {
+  Json timelines = Json::array();
+  for (const std::size_t index : rows_worth_a_timeline(rows)) {
+    const Json& row = rows[index];
+    const auto device =
+        std::ranges::find(work.context.devices, text_at(row, "device"), &DeviceInfo::id);
+    if (device != work.context.devices.end())
+      timelines.push_back(sweep_timeline(work.points()[index].subject, *device, row));
+  }
+  return timelines;
 }
 
 void save_tensors(Work& work, const std::string& path) {
@@ -75,7 +88,10 @@ Action define_sweep(CLI::App& command) {
     name_knees(rows);
     add_ways_to_fit(work, rows);
     const bool any_broke = has_broken_row(rows);
-    flags->output.write(rows_document("sweep", work.context, std::move(rows)));
+    Json timelines = sweep_timelines(work, rows);
+    Json document = rows_document("sweep", work.context, std::move(rows));
+    document["timelines"] = std::move(timelines);
+    flags->output.write(document);
     return any_broke ? exit_device_failed : exit_done;
   };
 }

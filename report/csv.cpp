@@ -36,6 +36,8 @@ void flatten(const Json& object, const std::string& prefix, CsvRow& row,
              std::vector<std::string>& columns) {
   for (const auto& [key, value] : object.items()) {
     const std::string name = prefix + key;
+    // These are for charts, and no cell could show them.
+    if (name == "timeline" || name == "heap.spans") continue;
     if (value.is_object()) {
       flatten(value, name + ".", row, columns);
       continue;

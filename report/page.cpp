@@ -12,18 +12,6 @@
 namespace oomlab {
 namespace {
 
-Table without_empty_columns(const Table& table) {
-  Table kept{.rows = std::vector<std::vector<std::string>>(table.rows.size())};
-  for (std::size_t column = 0; column < table.columns.size(); ++column) {
-    if (std::ranges::all_of(table.rows, [&](const auto& row) { return row.at(column).empty(); }))
-      continue;
-    kept.columns.push_back(table.columns[column]);
-    for (std::size_t row = 0; row < table.rows.size(); ++row)
-      kept.rows[row].push_back(table.rows[row][column]);
-  }
-  return kept;
-}
-
 // The first line begins with `lead`, and the others are indented as far. A figure keeps its unit.
 std::string wrapped(const std::string& lead, std::string_view text, std::size_t width) {
   static const RE2 word_pattern(R"(\s*([\d.,(]+ (?:[KMGT]i)?B\b\S*|\S+))", RE2::Latin1);
@@ -122,6 +110,18 @@ std::string joined_blocks(const Page& page, const Render& render) {
 }
 
 }  // namespace
+
+Table without_empty_columns(const Table& table) {
+  Table kept{.rows = std::vector<std::vector<std::string>>(table.rows.size())};
+  for (std::size_t column = 0; column < table.columns.size(); ++column) {
+    if (std::ranges::all_of(table.rows, [&](const auto& row) { return row.at(column).empty(); }))
+      continue;
+    kept.columns.push_back(table.columns[column]);
+    for (std::size_t row = 0; row < table.rows.size(); ++row)
+      kept.rows[row].push_back(table.rows[row][column]);
+  }
+  return kept;
+}
 
 std::string printable(std::string_view text) {
   // C0 and C1 controls, and the marks that reorder text.

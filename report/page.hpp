@@ -48,6 +48,8 @@ struct Table {
   std::vector<std::vector<std::string>> rows;
 };
 
+Table without_empty_columns(const Table& table);
+
 using Page = std::vector<std::variant<Heading, Paragraph, Fields, List, Table>>;
 
 std::string page_as_text(const Page& page, std::size_t width);

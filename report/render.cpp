@@ -6,7 +6,6 @@
 #include "report/documents/documents.hpp"
 
 namespace oomlab {
-namespace {
 
 Page page_of(const Json& document) {
   static const std::map<std::string, Page (*)(const Json&)> views{
@@ -16,6 +15,8 @@ Page page_of(const Json& document) {
       {"compare", compare_page}};
   return views.at(text_at(document, "kind"))(document);
 }
+
+namespace {
 
 Json rows_of(const Json& document) {
   for (const char* key : {"rows", "incidents"}) {

@@ -1,11 +1,15 @@
 #pragma once
 
 #include "report/json.hpp"
+#include "report/page.hpp"
 
 namespace oomlab {
 
 enum class Format { table, json, csv, markdown, gbench };
 constexpr Spelling spelling_of(Format) { return {"format", "table json csv markdown gbench"}; }
+
+// Throws std::out_of_range for a kind of document that has no page.
+Page page_of(const Json& document);
 
 // A result document in any format. `width` is the terminal's.
 std::string render(const Json& document, Format format, std::size_t width = 80);

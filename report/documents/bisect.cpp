@@ -26,17 +26,6 @@ auto merit(const Json& row, bool by_safe_batch) {
                     -peak);
 }
 
-std::string batch_cell(const Json& row) {
-  if (row["max_batch"] == 0)
-    return text_at(row, "status") == "out_of_memory" ? "none" : text_at(row, "status");
-  if (!is_set(row, "depends_on_batch")) return "any";
-  if (has(row, "gaps") && !row["gaps"].empty()) {
-    return fmt::format("{} ({})", count_at(row, "safe_batch"), count_at(row, "max_batch"));
-  }
-  if (is_set(row, "capped")) return count_at(row, "max_batch") + "+";
-  return (is_set(row, "exact") ? "" : "~") + count_at(row, "max_batch");
-}
-
 std::string gaps_text(const Json& row) {
   constexpr std::size_t most_shown = 6;
   std::vector<std::string> gaps;
@@ -162,6 +151,17 @@ Table batch_matrix(const std::vector<Json>& rows) {
 }
 
 }  // namespace
+
+std::string batch_cell(const Json& row) {
+  if (row["max_batch"] == 0)
+    return text_at(row, "status") == "out_of_memory" ? "none" : text_at(row, "status");
+  if (!is_set(row, "depends_on_batch")) return "any";
+  if (has(row, "gaps") && !row["gaps"].empty()) {
+    return fmt::format("{} ({})", count_at(row, "safe_batch"), count_at(row, "max_batch"));
+  }
+  if (is_set(row, "capped")) return count_at(row, "max_batch") + "+";
+  return (is_set(row, "exact") ? "" : "~") + count_at(row, "max_batch");
+}
 
 Json bisect_row(const Case& subject, const DeviceInfo& device, const Bisection& result) {
   const BatchSearch& search = result.search;

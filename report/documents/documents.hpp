@@ -71,6 +71,8 @@ Page sweep_page(const Json& document);
 Json bisect_row(const Case& subject, const DeviceInfo& device, const Bisection& result);
 // Sets `best_layout` on every row.
 void name_best_layouts(Json& rows);
+// "120", "~120" if not exact, "96 (120)" with gaps
+std::string batch_cell(const Json& row);
 Page bisect_page(const Json& document);
 
 // `device` is null for a replay on no device. The rows are added apart, since there may be millions

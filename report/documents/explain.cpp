@@ -28,6 +28,27 @@ Json heap_json(const std::optional<HeapAnalysis>& analysis) {
   return json;
 }
 
+// The chunks in address order. Small neighbours are joined, so there are some hundreds at most.
+Json heap_spans_json(const Heap& heap) {
+  const Bytes least = heap.pool_bytes() / 256 + 1;
+  Json spans = Json::array();
+  Bytes bytes = 0;
+  Bytes in_use = 0;
+  const auto end_span = [&] {
+    if (bytes != 0) spans.push_back({{"bytes", bytes}, {"in_use_bytes", in_use}});
+    bytes = in_use = 0;
+  };
+  for (const HeapRegion& region : heap.regions) {
+    for (const HeapChunk& chunk : region.chunks) {
+      if (chunk.size >= least || bytes >= least) end_span();
+      bytes += chunk.size;
+      if (chunk.in_use) in_use += chunk.size;
+    }
+  }
+  end_span();
+  return spans;
+}
+
 Json incident_json(const std::string& path, const Incident& incident, const Diagnosis& diagnosis,
                    const std::vector<std::string>& advice) {
   Json json{
@@ -68,13 +89,15 @@ Json incident_json(const std::string& path, const Incident& incident, const Diag
 
 // These add an input's incidents to `incidents`, and return its row of `logs`.
 Json explain_input(const Log& log, const std::optional<GpuProfile>& card, Json& incidents) {
+  const Incident* first = log.first_fatal();
   for (const Incident& incident : log.incidents) {
     const Diagnosis diagnosis = diagnose(incident, log.context);
     incidents.push_back(incident_json(log.path, incident, diagnosis,
                                       advise(incident, log.context, diagnosis.cause, card)));
     incidents.back()["heap"] = heap_json(analyse_heap(incident, log.context));
+    if (&incident == first && incident.heap && has(incidents.back(), "heap"))
+      incidents.back()["heap"]["spans"] = heap_spans_json(*incident.heap);
   }
-  const Incident* first = log.first_fatal();
   return {{"log", log.path},
           {"framework", or_null(log.framework)},
           {"fatal", first != nullptr},

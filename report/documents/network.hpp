@@ -25,6 +25,8 @@ Json matches_json(const std::vector<NetworkMatch>& matches, const Incident& inci
 void show_matches(const Json& document, Page& page);
 
 Json size_row(const Case& subject, const DeviceInfo& device, const SizeBisection& result);
+// "3x512x512", "~3x512x512" if not exact
+std::string size_cell(const Json& row);
 Page size_page(const Json& document);
 
 }  // namespace oomlab

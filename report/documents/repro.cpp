@@ -1,6 +1,7 @@
 #include "harness/cases/case_file.hpp"
 #include "io/toml_table.hpp"
 #include "report/documents/documents.hpp"
+#include "report/documents/timeline.hpp"
 
 namespace oomlab {
 namespace {
@@ -152,6 +153,7 @@ Json repro_row(const Reproduction& result, const DeviceInfo& device) {
                        {"reason", or_null(fix->trial.reason)}};
   }
   document["findings"] = result.reproduced ? findings(document) : std::vector<std::string>{};
+  document["timeline"] = timeline_json(outline_of(subject, device), document["failed"]);
   return document;
 }
 

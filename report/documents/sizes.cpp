@@ -11,7 +11,16 @@ std::string sample_text(const Json& row, const char* key) {
   return has(row, key) ? fmt::format("{}", fmt::join(row[key].get<Shape>(), "x")) : "none";
 }
 
+bool is_rough_size(const Json& row) {
+  return has(row, "max_input") && !is_set(row, "capped") && !is_set(row, "exact");
+}
+
 }  // namespace
+
+std::string size_cell(const Json& row) {
+  return (is_rough_size(row) ? "~" : "") + sample_text(row, "max_input") +
+         (is_set(row, "capped") ? "+" : "");
+}
 
 Json size_row(const Case& subject, const DeviceInfo& device, const SizeBisection& result) {
   const Trial& trial = result.trial;
@@ -51,14 +60,14 @@ Page size_page(const Json& document) {
                  {"basis"}}};
     for (const Json& row : rows) {
       const bool fits = has(row, "max_input");
-      const bool is_capped = is_set(row, "capped");
-      const bool is_rough = fits && !is_capped && !is_set(row, "exact");
-      table.rows.push_back(
-          {text_at(row, "device"), size_at(row, "limit_bytes"), text_at(row, "layout"),
-           (is_rough ? "~" : "") + sample_text(row, "max_input") + (is_capped ? "+" : ""),
-           fits ? sample_text(row, "recommended_input") : "", text_at(row, "basis")});
-      if (is_rough) notes.add_once("~: a larger size may fit. --exhaustive tries them all.");
-      if (is_capped) notes.add_once("+: the search stopped at --max-batch, which caps the size.");
+      table.rows.push_back({text_at(row, "device"), size_at(row, "limit_bytes"),
+                            text_at(row, "layout"), size_cell(row),
+                            fits ? sample_text(row, "recommended_input") : "",
+                            text_at(row, "basis")});
+      if (is_rough_size(row))
+        notes.add_once("~: a larger size may fit. --exhaustive tries them all.");
+      if (is_set(row, "capped"))
+        notes.add_once("+: the search stopped at --max-batch, which caps the size.");
       if (is_set(row, "weights_grow"))
         notes.add_once("The weights change with the size, so another size is another model.");
       notes.add_once(fits ? "recommended keeps --margin free. Sizes keep the aspect ratio, and "

@@ -1,0 +1,119 @@
+#include "report/documents/timeline.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "report/documents/documents.hpp"
+
+namespace oomlab {
+namespace {
+
+// An outline has no workspace, so a workspace is placed by the tensors of its layer.
+std::optional<std::size_t> event_of_failure(const Outline& outline, const Json& failed,
+                                            const std::vector<Bytes>& totals) {
+  const std::string tensor = text_at(failed, "tensor");
+  const std::string layer = tensor.substr(0, tensor.rfind('/')) + "/";
+  const Json at = has(failed, "at") ? failed["at"] : Json::object();
+  for (const bool by_layer : {false, true}) {
+    std::vector<std::size_t> events;
+    for (std::size_t event = 0; event < outline.steps.size(); ++event) {
+      const auto& [request, releases, stage] = outline.steps[event];
+      if (!releases && (by_layer ? request.tensor.starts_with(layer) : request.tensor == tensor) &&
+          (!has(at, "stage") || text_at(at, "stage") == name_of(stage)))
+        events.push_back(event);
+    }
+    if (events.empty()) continue;
+    // A network's outline has two steps, and the second stands for all later ones.
+    if (at.value("step", 0) > 1)
+      events.erase(events.begin(), events.begin() + std::ssize(events) / 2);
+    const auto in_use = failed["in_use_bytes"].get<Bytes>();
+    return std::ranges::min(events, {}, [&](std::size_t event) {
+      const Bytes before = totals[event] - (by_layer ? 0 : outline.steps[event].request.bytes);
+      return std::max(before, in_use) - std::min(before, in_use);
+    });
+  }
+  return std::nullopt;
+}
+
+void apply_outline_step(const Outline::Step& step, Bytes& live) {
+  live = step.releases ? live - step.request.bytes : live + step.request.bytes;
+}
+
+}  // namespace
+
+Json timeline_json(const Outline& outline, const Json& failed) {
+  constexpr std::size_t most_stretches = 200;
+  std::vector<Bytes> totals;
+  totals.reserve(outline.steps.size());
+  Bytes total = 0;
+  for (const Outline::Step& step : outline.steps) {
+    apply_outline_step(step, total);
+    totals.push_back(total);
+  }
+  // What follows the last allocation only clears up.
+  while (!totals.empty() && outline.steps[totals.size() - 1].releases) totals.pop_back();
+  if (totals.empty()) return nullptr;
+
+  std::set<std::size_t> kept{totals.size() - 1};
+  const std::ptrdiff_t stretch = std::ssize(totals) / std::ptrdiff_t{most_stretches} + 1;
+  for (auto from = totals.begin(); from != totals.end();) {
+    const auto to = from + std::min(stretch, totals.end() - from);
+    kept.insert(static_cast<std::size_t>(std::max_element(from, to) - totals.begin()));
+    from = to;
+  }
+  const std::optional<std::size_t> failing =
+      failed.is_null() ? std::nullopt : event_of_failure(outline, failed, totals);
+  if (failing) kept.insert(*failing);
+
+  Json stages = Json::array();
+  std::vector<BytesByRole> moments;
+  BytesByRole live{};
+  for (std::size_t event = 0; event < totals.size(); ++event) {
+    const Outline::Step& step = outline.steps[event];
+    apply_outline_step(step, live[static_cast<std::size_t>(step.request.role)]);
+    if (!kept.contains(event)) continue;
+    moments.push_back(live);
+    stages.push_back(name_of(step.stage));
+  }
+  Json roles = Json::object();
+  for (std::size_t role = 0; role < live.size(); ++role) {
+    if (std::ranges::all_of(moments, [&](const BytesByRole& moment) { return moment[role] == 0; }))
+      continue;
+    Json& column = roles[std::string(name_of(static_cast<Role>(role)))];
+    for (const BytesByRole& moment : moments) column.push_back(moment[role]);
+  }
+  return {{"basis", name_of(Basis::planned)},
+          {"failed_event", or_null(failing)},
+          {"events", kept},
+          {"stages", stages},
+          {"bytes_by_role", roles}};
+}
+
+std::vector<std::size_t> rows_worth_a_timeline(const Json& rows) {
+  constexpr std::size_t most_timelines = 24;
+  std::vector<std::size_t> chosen;
+  for (const std::vector<std::size_t>& series : group_indices(rows, sweep_series_keys())) {
+    std::optional<std::size_t> largest, failing;
+    for (const std::size_t index : series) {
+      const Json& row = rows[index];
+      if (is_set(row, "fits") && (!largest || row["batch"] > rows[*largest]["batch"]))
+        largest = index;
+      if (has(row, "failed") && (!failing || row["batch"] < rows[*failing]["batch"]))
+        failing = index;
+    }
+    if (largest) chosen.push_back(*largest);
+    if (failing) chosen.push_back(*failing);
+  }
+  chosen.resize(std::min(chosen.size(), most_timelines));
+  return chosen;
+}
+
+Json sweep_timeline(const Case& subject, const DeviceInfo& device, const Json& row) {
+  Json entry = new_row(subject, device, Basis::planned);
+  for (const char* key : {"basis", "batch", "limit_bytes", "failed"})
+    entry[key] = row.value(key, Json());
+  entry["timeline"] = timeline_json(outline_of(subject, device), entry["failed"]);
+  return entry;
+}
+
+}  // namespace oomlab

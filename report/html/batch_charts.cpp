@@ -1,0 +1,129 @@
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "report/documents/documents.hpp"
+#include "report/html/charts.hpp"
+
+namespace oomlab {
+namespace {
+
+struct BatchCurve {
+  const char *key, *label, *colour;
+};
+
+double most_in_rows(const std::vector<Json>& rows, const char* key) {
+  double most = 0;
+  for (const Json& row : rows) most = std::max(most, amount_at(row, key));
+  return most;
+}
+
+Ruler batch_ruler(const std::vector<Json>& rows) {
+  const double most = amount_at(rows.back(), "batch");
+  const bool doubles = 4 * amount_at(rows[rows.size() / 2], "batch") <= most;
+  return doubles ? log_ruler("batch (samples)", amount_at(rows.front(), "batch"), most, 2)
+                 : linear_ruler("batch (samples)", most, 1);
+}
+
+// A batch that fails is shaded half way to its neighbours.
+void shade_gaps(Drawing& drawing, const Plot& plot, const std::vector<Json>& rows,
+                std::vector<Drawing::Key>& keys) {
+  const auto x = [&](std::size_t index) {
+    return plot.x(amount_at(rows[std::min(index, rows.size() - 1)], "batch"));
+  };
+  bool any_fails = false;
+  for (std::size_t index = 0; index < rows.size(); ++index) {
+    if (is_set(rows[index], "fits")) continue;
+    any_fails = true;
+    drawing.box((x(index == 0 ? 0 : index - 1) + x(index)) / 2, plot.top(),
+                (x(index) + x(index + 1)) / 2, plot.bottom(), "area bad tint");
+    drawing.line(x(index), plot.bottom() - 8, x(index), plot.bottom(), "stroke bad");
+  }
+  if (any_fails) keys.push_back({Drawing::Key::Shape::box, "area bad tint", "does not fit or run"});
+}
+
+// The line breaks at a batch that has no figure.
+Drawing::Key draw_batch_curve(Drawing& drawing, const Plot& plot, const std::vector<Json>& rows,
+                              const BatchCurve& curve, bool is_planned) {
+  constexpr std::size_t most_dots = 48;
+  const std::string style = fmt::format("stroke {}{}", curve.colour, is_planned ? " dashed" : "");
+  std::vector<std::pair<double, double>> run;
+  const auto end_run = [&] {
+    drawing.path(run, style);
+    for (const auto& [x, y] : run) {
+      if (rows.size() <= most_dots || run.size() == 1)
+        drawing.dot(x, y, fmt::format("{} {}", is_planned ? "ring" : "area", curve.colour));
+    }
+    run.clear();
+  };
+  for (const Json& row : rows) {
+    if (has(row, curve.key)) {
+      run.emplace_back(plot.x(amount_at(row, "batch")), plot.y(amount_at(row, curve.key)));
+    } else {
+      end_run();
+    }
+  }
+  end_run();
+  return {Drawing::Key::Shape::line, style, curve.label};
+}
+
+Chart memory_by_batch(const std::vector<Json>& rows) {
+  const bool is_planned = is_planned_row(rows.front());
+  const double most =
+      std::max({most_in_rows(rows, "reserved_bytes"), most_in_rows(rows, "peak_bytes"),
+                most_in_rows(rows, "tensor_bytes")});
+  const double limit = amount_at(rows.front(), "limit_bytes");
+  const bool shows_limit = limit_is_in_view(limit, most);
+  Drawing drawing("Memory against batch", row_title(rows.front()),
+                  is_planned ? "planned" : "measured");
+  const Plot plot(drawing, batch_ruler(rows),
+                  bytes_ruler("memory", std::max(most, shows_limit ? limit : 0)));
+  std::vector<Drawing::Key> keys{
+      draw_batch_curve(drawing, plot, rows, {"tensor_bytes", "tensors, planned", "grey"}, true),
+      draw_batch_curve(drawing, plot, rows, {"reserved_bytes", "reserved", "orange"}, is_planned),
+      draw_batch_curve(drawing, plot, rows, {"peak_bytes", "peak", "blue"}, is_planned),
+      draw_limit(drawing, plot, rows.front(), shows_limit)};
+  shade_gaps(drawing, plot, rows, keys);
+  drawing.legend(keys);
+  Table table{{{"batch", true}, {"status"}, {"tensors", true}, {"peak", true}, {"reserved", true}}};
+  for (const Json& row : rows) {
+    table.rows.push_back({text_at(row, "batch"), text_at(row, "status"),
+                          size_at(row, "tensor_bytes"), size_at(row, "peak_bytes"),
+                          size_at(row, "reserved_bytes")});
+  }
+  return {std::move(drawing), "Only the batches in the table were tried.", std::move(table)};
+}
+
+Chart throughput_by_batch(const std::vector<Json>& rows) {
+  Drawing drawing("Throughput against batch", row_title(rows.front()), "measured");
+  const Plot plot(drawing, batch_ruler(rows),
+                  linear_ruler("throughput (samples/s)", most_in_rows(rows, "samples_per_s")));
+  std::vector<Drawing::Key> keys{
+      draw_batch_curve(drawing, plot, rows, {"samples_per_s", "throughput", "blue"}, false)};
+  if (has(rows.front(), "knee_batch")) {
+    const double x = plot.x(amount_at(rows.front(), "knee_batch"));
+    drawing.line(x, plot.top(), x, plot.bottom(), "ring green");
+    keys.push_back({Drawing::Key::Shape::line, "ring green",
+                    "knee at " + count_at(rows.front(), "knee_batch")});
+  }
+  shade_gaps(drawing, plot, rows, keys);
+  drawing.legend(keys);
+  Table table{{{"batch", true}, {"status"}, {"samples/s", true}, {"ms", true}, {"noise", true}}};
+  for (const Json& row : rows) {
+    table.rows.push_back({text_at(row, "batch"), text_at(row, "status"),
+                          number_at(row, "samples_per_s"), number_at(row, "time_ms"),
+                          percent_at(row, "noise")});
+  }
+  return {std::move(drawing), "Throughput is the batch over the median time.", std::move(table)};
+}
+
+}  // namespace
+
+void add_batch_charts(std::vector<Json> rows, std::vector<Chart>& charts) {
+  if (rows.size() < 2) return;
+  std::ranges::stable_sort(rows, {}, [](const Json& row) { return amount_at(row, "batch"); });
+  charts.push_back(memory_by_batch(rows));
+  if (most_in_rows(rows, "samples_per_s") > 0) charts.push_back(throughput_by_batch(rows));
+}
+
+}  // namespace oomlab

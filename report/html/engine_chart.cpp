@@ -1,0 +1,91 @@
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "report/documents/documents.hpp"
+#include "report/html/charts.hpp"
+
+namespace oomlab {
+namespace {
+
+struct EngineSpread {
+  double least = 0, most = 0;  // of the values above zero
+};
+
+EngineSpread engine_spread(const std::vector<Json>& rows, const char* key) {
+  EngineSpread spread;
+  for (const Json& row : rows) {
+    const double value = amount_at(row, key);
+    if (value > 0 && (spread.least == 0 || value < spread.least)) spread.least = value;
+    spread.most = std::max(spread.most, value);
+  }
+  return spread;
+}
+
+}  // namespace
+
+void add_engine_chart(const std::vector<Json>& rows, std::vector<Chart>& charts) {
+  const bool is_timed =
+      std::ranges::any_of(rows, [](const Json& row) { return has(row, "time_ms"); });
+  const char* height = is_timed ? "time_ms" : "rank";
+  std::vector<Json> engines;
+  std::ranges::copy_if(rows, std::back_inserter(engines), [&](const Json& row) {
+    return has(row, height) && has(row, "workspace_bytes");
+  });
+  if (engines.empty()) return;
+  std::ranges::stable_sort(engines, {}, [&](const Json& row) {
+    return std::pair(amount_at(row, "workspace_bytes"), amount_at(row, height));
+  });
+
+  const Json& first = engines.front();
+  Drawing drawing(is_timed ? "Workspace against time" : "Workspace against rank",
+                  fmt::format("{}: {}, batch {}", row_title(first), text_at(first, "layer"),
+                              text_at(first, "batch")),
+                  is_planned_row(first) ? "planned" : "measured");
+  const EngineSpread sizes = engine_spread(engines, "workspace_bytes");
+  const EngineSpread heights = engine_spread(engines, height);
+  const Plot plot(drawing,
+                  sizes.most > 16 * sizes.least
+                      ? log_bytes_ruler("workspace", sizes.least, sizes.most)
+                      : bytes_ruler("workspace", sizes.most),
+                  !is_timed ? linear_ruler("the library's rank, best lowest", heights.most, 1)
+                  : heights.most > 20 * heights.least
+                      ? log_ruler("median time (ms)", heights.least, heights.most, 10)
+                      : linear_ruler("median time (ms)", heights.most));
+  Table table{{{"engine"}, {"workspace", true}, {"ms", true}, {"rank", true}, {"front"}, {""}}};
+  const std::string plain = is_planned_row(first) ? "ring blue" : "area grey";
+  std::vector<std::pair<double, double>> front;
+  std::vector<Drawing::Key> keys{{Drawing::Key::Shape::dot, plain, "engine"}};
+  bool any_fails = false;
+  for (const bool is_on_front : {false, true}) {  // the front is drawn last, and so on top
+    for (const Json& row : engines) {
+      if (is_set(row, "pareto") != is_on_front) continue;
+      const bool fails = text_at(row, "status") != "fits";
+      any_fails |= fails;
+      const double x = plot.x(amount_at(row, "workspace_bytes"));
+      const double y = plot.y(amount_at(row, height));
+      drawing.dot(x, y, is_on_front ? "area blue" : (fails ? "ring bad" : plain),
+                  text_at(row, "engine") + ", " + size_at(row, "workspace_bytes"));
+      table.rows.push_back({text_at(row, "engine"), size_at(row, "workspace_bytes"),
+                            number_at(row, "time_ms"), text_at(row, "rank"),
+                            is_on_front ? "yes" : "", fails ? text_at(row, "status") : ""});
+      if (!is_on_front) continue;
+      if (!front.empty()) front.emplace_back(x, front.back().second);
+      front.emplace_back(x, y);
+    }
+  }
+  if (!front.empty()) {
+    front.emplace_back(Plot::right, front.back().second);
+    drawing.path(front, "stroke blue");
+    keys.push_back({Drawing::Key::Shape::line, "stroke blue", "Pareto front"});
+  }
+  if (any_fails) keys.push_back({Drawing::Key::Shape::dot, "ring bad", "does not fit or run"});
+  drawing.legend(keys);
+  charts.push_back({std::move(drawing),
+                    is_timed ? "On the front, no engine is both smaller and faster. Engines that "
+                               "were not timed are left out."
+                             : "Nothing was timed, so there is no Pareto front.",
+                    std::move(table)});
+}
+
+}  // namespace oomlab

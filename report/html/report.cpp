@@ -1,0 +1,158 @@
+#include "report/html/report.hpp"
+
+#include <cctype>
+
+#include <fmt/format.h>
+
+#include "core/errors.hpp"
+#include "report/documents/documents.hpp"
+#include "report/html/charts.hpp"
+#include "report/html/markup.hpp"
+#include "report/html/missing_keys.hpp"
+#include "report/render.hpp"
+
+namespace oomlab {
+namespace {
+
+constexpr std::size_t most_charts_of_a_result = 48;
+
+constexpr const char* report_head = R"(<!DOCTYPE html>
+<html lang="en">
+<meta charset="utf-8">
+<meta http-equiv="Content-Security-Policy"
+content="default-src 'none'; style-src 'unsafe-inline'; img-src data:">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<link rel="icon" href="data:,">
+<title>oomlab report</title>
+<style>
+:root{color-scheme:light dark;--page:#f6f8fa;--card:#fff;--rule:#d1d9e0}
+@media (prefers-color-scheme:dark){:root{--page:#0d1117;--card:#161b22;--rule:#3d444d}}
+body{font:16px/1.5 system-ui,sans-serif;background:var(--page);max-width:68rem;margin:auto;
+padding:0 .6rem 3rem;overflow-wrap:anywhere}
+h2{border-top:2px solid var(--rule);padding-top:1rem;margin:2rem 0 .3rem}
+h3,h4{margin:1.2rem 0 .3rem}
+code{font:.88em ui-monospace,monospace}
+dl{display:grid;grid-template-columns:max-content 1fr;gap:.2rem .8rem}dt{font-weight:600}dd{margin:0}
+.scroll{overflow:auto;margin:.5rem 0}figure .scroll{max-height:20rem}
+table{border-collapse:collapse;font-size:.9rem;white-space:nowrap;font-variant-numeric:tabular-nums}
+th,td{padding:.15rem .6rem;border-bottom:1px solid var(--rule);text-align:left}
+.number{text-align:right}
+.charts{display:grid;gap:1rem;align-items:start;
+grid-template-columns:repeat(auto-fill,minmax(min(26rem,100%),1fr))}
+figure{margin:0;min-width:0;background:var(--card);border:2px solid var(--rule);border-radius:8px}
+figure.planned{border:2px dashed #c08a1e}figure>svg{display:block;width:100%;height:auto}
+figcaption{padding:0 .8rem .6rem;font-size:.88rem}summary{cursor:pointer;padding:.3rem 0}
+</style>
+)";
+
+std::vector<Chart> charts_of_result(const Json& document) {
+  std::vector<Chart> charts;
+  const std::string kind = text_at(document, "kind");
+  const Json none = Json::array();
+  const auto list = [&](const char* key) -> const Json& {
+    return has(document, key) ? document[key] : none;
+  };
+  // One more than is shown tells that some are left out.
+  const auto for_each = [&](const auto& items, const auto& add) {
+    for (const auto& item : items) {
+      if (charts.size() <= most_charts_of_a_result) add(item, charts);
+    }
+  };
+  if (kind == "explain") {
+    for_each(group_rows(list("incidents"), {"log", "fatal"}), [](const auto& alike, auto& all) {
+      if (is_set(alike.front(), "fatal")) add_heap_chart(alike.front(), all);
+    });
+  } else if (kind == "repro") {
+    for_each(has(document, "rows") ? list("rows") : Json::array({document}), [](const Json& row,
+                                                                                auto& all) {
+      add_step_chart(row, text_at(row.at("case"), "name") + " on " + text_at(row, "device"), all);
+    });
+  } else if (kind == "sweep") {
+    for_each(group_rows(list("rows"), sweep_series_keys()), add_batch_charts);
+    for_each(list("timelines"), [](const Json& entry, auto& all) {
+      add_step_chart(
+          entry,
+          fmt::format("{} on {}, batch {}, {} {}", text_at(entry, "case"), text_at(entry, "device"),
+                      text_at(entry, "batch"), text_at(entry, "layout"), setting_text(entry)),
+          all);
+    });
+  } else if (kind == "algos") {
+    for_each(group_rows(list("rows"), {"case", "device", "layout", "dtype", "batch", "layer",
+                                       "pass", "workspace_limit_bytes"}),
+             add_engine_chart);
+  } else if (kind == "bisect") {
+    for_each(group_rows(list("rows"), {"case", "batch", "dtype", "pass", "engine_policy",
+                                       "workspace_limit_bytes"}),
+             add_matrix_chart);
+  }
+  return charts;
+}
+
+std::string svg_data_link(const std::string& svg) {
+  std::string link = "data:image/svg+xml,";
+  for (const char letter : svg) {
+    const auto byte = static_cast<unsigned char>(letter);
+    link += std::isalnum(byte) != 0 || contains(".,-=/:", {&letter, 1})
+                ? std::string(1, letter)
+                : fmt::format("%{:02X}", byte);
+  }
+  return link;
+}
+
+std::string chart_as_html(const Chart& chart, int number) {
+  return fmt::format(
+      "<figure{}>\n{}<figcaption>{} <a download=\"oomlab-chart-{}.svg\" href=\"{}\">Save as "
+      "SVG</a>\n<details><summary>Table</summary>\n{}</details></figcaption></figure>\n",
+      contains(chart.drawing.basis(), "planned") ? " class=\"planned\"" : "",
+      chart.drawing.svg(false), markup_text(chart.caption), number,
+      svg_data_link(chart.drawing.svg(true)), page_as_html({chart.table}));
+}
+
+std::string result_as_html(const Json& document, int& chart_number) {
+  const Json context = document.value("context", Json());
+  Fields origin;
+  if (has(context, "command")) origin.add("command", "`" + text_at(context, "command") + "`");
+  if (has(context, "date"))
+    origin.add("made", text_at(context, "date") + ", by oomlab " + text_at(context, "oomlab"));
+  Page page = page_of(document);
+  std::vector<Chart> charts = charts_of_result(document);
+  if (charts.size() > most_charts_of_a_result) {
+    charts.erase(charts.begin() + most_charts_of_a_result, charts.end());
+    page.emplace(page.begin(),
+                 Paragraph{fmt::format("Only the first {} charts are drawn.", charts.size())});
+  }
+  std::string html = page_as_html({origin}) + "<div class=\"charts\">\n";
+  for (const Chart& chart : charts) html += chart_as_html(chart, ++chart_number);
+  return html + "</div>\n" + page_as_html(page);
+}
+
+}  // namespace
+
+std::string html_report(const std::vector<NamedResult>& results) {
+  std::string contents;
+  std::string sections;
+  int section_number = 0;
+  int chart_number = 0;
+  for (const auto& [name, document] : results) {
+    const std::string kind = text_at(document, "kind");
+    const std::string title = markup_text(fmt::format("{}: {}", kind, name));
+    contents += fmt::format("<li><a href=\"#result-{}\">{}</a></li>\n", ++section_number, title);
+    try {
+      sections +=
+          fmt::format("<section id=\"result-{}\">\n<h2>{}</h2>\n{}</section>\n", section_number,
+                      title, result_as_html(with_missing_keys(document), chart_number));
+    } catch (const std::exception& error) {
+      throw InputError("{}: cannot be shown as a result of kind '{}': {}", name, kind,
+                       error.what());
+    }
+  }
+  return fmt::format(
+      "{}<h1>oomlab report</h1>\n<p><b class=\"plan\">Planned</b> figures are worked out without "
+      "running, and are drawn hatched, dashed or hollow. <b class=\"fact\">Measured</b> and "
+      "recorded ones are solid.</p>\n<svg width=\"0\" height=\"0\" aria-hidden=\"true\" "
+      "style=\"position:absolute\">{}</svg>\n{}{}</html>\n",
+      report_head, drawing_styles(), results.size() > 1 ? "<ol>\n" + contents + "</ol>\n" : "",
+      sections);
+}
+
+}  // namespace oomlab

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "report/json.hpp"
+
+namespace oomlab {
+
+struct NamedResult {
+  std::string name;
+  Json document;
+};
+
+// One page that needs no other file and no script. Throws InputError with the name of a result that
+// cannot be shown.
+std::string html_report(const std::vector<NamedResult>& results);
+
+}  // namespace oomlab

@@ -1,0 +1,146 @@
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "report/documents/documents.hpp"
+#include "report/html/charts.hpp"
+
+namespace oomlab {
+namespace {
+
+struct RoleBand {
+  std::string role;
+  std::vector<Bytes> bytes;
+};
+
+// What lasts lies lowest, so that the bands above it keep their shape.
+std::vector<RoleBand> role_bands(const Json& timeline) {
+  std::vector<RoleBand> bands;
+  const Json& roles = timeline.at("bytes_by_role");
+  for (const char* role : {"held", "parameter", "statistics", "optimizer", "input", "gradient",
+                           "activation", "temporary", "workspace"}) {
+    if (has(roles, role)) bands.push_back({role, roles[role].get<std::vector<Bytes>>()});
+  }
+  return bands;
+}
+
+// A point's value holds until the next point.
+std::vector<std::pair<double, double>> staircase(const Plot& plot, const std::vector<double>& edges,
+                                                 const std::vector<double>& heights) {
+  std::vector<std::pair<double, double>> points;
+  for (std::size_t point = 0; point < heights.size(); ++point) {
+    if (point > 0 && heights[point] == heights[point - 1]) {
+      points.pop_back();
+    } else {
+      points.emplace_back(plot.x(edges[point]), plot.y(heights[point]));
+    }
+    points.emplace_back(plot.x(edges[point + 1]), plot.y(heights[point]));
+  }
+  return points;
+}
+
+void name_stages(Drawing& drawing, const Plot& plot, const std::vector<double>& edges,
+                 const std::vector<std::string>& stages) {
+  for (std::size_t from = 0, to = 1; to <= stages.size(); ++to) {
+    if (to < stages.size() && stages[to] == stages[from]) continue;
+    const double left = plot.x(edges.at(from));
+    const double right = plot.x(edges.at(to));
+    drawing.line(left, plot.bottom(), left, plot.bottom() + 16, "thin soft");
+    const auto has_room = [&](const std::string& name) {
+      return right - left > 7 * static_cast<double>(name.size());
+    };
+    const std::string name =
+        stages[from] == "forward" && !has_room(stages[from]) ? "fwd" : stages[from];
+    if (has_room(name)) drawing.text((left + right) / 2, plot.bottom() + 16, name, "middle");
+    from = to;
+  }
+}
+
+void draw_refusal(Drawing& drawing, const Plot& plot, const Json& failed, double event) {
+  const double x = plot.x(event);
+  const double from = plot.y(amount_at(failed, "in_use_bytes"));
+  const double to = plot.y(amount_at(failed, "in_use_bytes") + amount_at(failed, "bytes"));
+  drawing.box(x, plot.top(), Plot::right, plot.bottom(), "area paper veil");
+  drawing.line(x, plot.bottom(), x, from, "thin bad");
+  drawing.box(x - 4, std::min(to, from - 6), x + 4, from, "area bad");
+  const bool is_left = x < (Plot::left + Plot::right) / 2;
+  drawing.text(x + (is_left ? 8 : -8), std::max(to - 5, plot.top() + 4), "refused",
+               is_left ? "area bad bold" : "area bad bold end");
+}
+
+}  // namespace
+
+Drawing::Key draw_limit(Drawing& drawing, const Plot& plot, const Json& row, bool is_in_view) {
+  const double y = plot.y(amount_at(row, "limit_bytes"));
+  if (is_in_view) drawing.line(Plot::left, y, Plot::right, y, "ring");
+  return {Drawing::Key::Shape::line, "ring",
+          "limit " + size_at(row, "limit_bytes") + (is_in_view ? "" : ", above the scale")};
+}
+
+void add_step_chart(const Json& holder, const std::string& subject, std::vector<Chart>& charts) {
+  if (!has(holder, "timeline")) return;
+  const Json& timeline = holder["timeline"];
+  auto edges = timeline.at("events").get<std::vector<double>>();
+  const std::vector<std::string> stages = texts_at(timeline, "stages");
+  const std::vector<RoleBand> bands = role_bands(timeline);
+  if (edges.empty()) return;
+
+  Table table{{{"event", true}, {"stage"}, {"all", true}}};
+  for (const RoleBand& band : bands) table.columns.push_back({band.role, true});
+  double most = 0;
+  for (std::size_t point = 0; point < edges.size(); ++point) {
+    std::vector<std::string>& cells = table.rows.emplace_back(
+        std::vector<std::string>{fmt::format("{}", edges[point]), stages.at(point), ""});
+    Bytes total = 0;
+    for (const RoleBand& band : bands) {
+      total = checked_add(total, band.bytes.at(point));
+      cells.push_back(format_size(band.bytes[point]));
+    }
+    cells[2] = format_size(total);
+    most = std::max(most, static_cast<double>(total));
+  }
+  edges.push_back(edges.back() + 1);
+
+  const Json failed = holder.value("failed", Json());
+  most = std::max(most, amount_at(failed, "in_use_bytes") + amount_at(failed, "bytes"));
+  const double limit = amount_at(holder, "limit_bytes");
+  const bool shows_limit = limit_is_in_view(limit, most);
+  Drawing drawing("Memory over the step", subject, "planned");
+  const Plot plot(drawing,
+                  {fmt::format("{} allocations and releases, in order", edges.back()),
+                   edges.front(), edges.back()},
+                  bytes_ruler("live tensors", std::max(most, shows_limit ? limit : 0)));
+  std::vector<Drawing::Key> keys;
+  std::vector<double> heights(table.rows.size());
+  for (const RoleBand& band : bands) {
+    const auto below = staircase(plot, edges, heights);
+    for (std::size_t point = 0; point < heights.size(); ++point)
+      heights[point] += static_cast<double>(band.bytes[point]);
+    auto outline = staircase(plot, edges, heights);
+    outline.insert(outline.end(), below.rbegin(), below.rend());
+    drawing.path(outline, "area " + band.role);
+    keys.push_back({Drawing::Key::Shape::box, "area " + band.role, band.role});
+  }
+  auto whole = staircase(plot, edges, heights);
+  whole.insert(whole.end(), {{Plot::right, plot.bottom()}, {Plot::left, plot.bottom()}});
+  drawing.path(whole, "hatch");
+  name_stages(drawing, plot, edges, stages);
+
+  std::string caption = "Tensors only: no workspace, rounding, or memory held by anything else.";
+  if (has(timeline, "failed_event")) {
+    draw_refusal(drawing, plot, failed, amount_at(timeline, "failed_event") + 0.5);
+    keys.push_back({Drawing::Key::Shape::box, "area bad",
+                    fmt::format("refused: {}, {}", shortened(text_at(failed, "tensor"), 36),
+                                size_at(failed, "bytes"))});
+    caption += " The red bar stands on all that was in use; the faded part is never reached.";
+  }
+  if (!failed.is_null()) {
+    caption += fmt::format(" No room for {}, with {} in use ({}).", failure_text(failed),
+                           size_at(failed, "in_use_bytes"), text_at(holder, "basis"));
+  }
+  keys.push_back(draw_limit(drawing, plot, holder, shows_limit));
+  drawing.legend(keys);
+  charts.push_back({std::move(drawing), caption, std::move(table)});
+}
+
+}  // namespace oomlab
