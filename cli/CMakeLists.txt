@@ -20,6 +20,6 @@ if(OOMLAB_HAVE_ONEDNN)
   string(PREPEND cpu "oneDNN ")
 endif()
 string(JOIN "\\n  " libraries "  ${gpu}, ${cpu}"
-  "Google Benchmark ${benchmark_VERSION}, protobuf ${Protobuf_VERSION}, libarchive ${LIBARCHIVE_VERSION}, RE2 ${RE2_VERSION}"
+  "Google Benchmark ${benchmark_VERSION}, protobuf ${Protobuf_VERSION}, libarchive ${LIBARCHIVE_VERSION}, RE2"
   "CLI11 ${CLI11_VERSION}, fmt ${fmt_VERSION}, toml++ ${tomlplusplus_VERSION}, nlohmann/json ${nlohmann_json_VERSION}")
 target_compile_definitions(oomlab PRIVATE OOMLAB_LIBRARIES="${libraries}")

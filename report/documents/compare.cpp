@@ -183,6 +183,8 @@ class Comparison {
 
 std::string compared_figure(const std::string& key, const Json& change, const char* side) {
   if (key.ends_with("_bytes")) return size_at(change, side);
+  // An engine's knobs would not fit the table.
+  if (key == "chosen") return split(text_at(change, side) + "{", '{').front();
   return key == "time_ms" ? number_at(change, side) + " ms" : text_at(change, side);
 }
 
