@@ -1,3 +1,4 @@
+#include "cli/bisect_command.hpp"
 #include "cli/output.hpp"
 #include "cli/work.hpp"
 #include "repro/rebuild/rebuild.hpp"
@@ -29,6 +30,7 @@ Action define_bisect(CLI::App& command) {
     Varied varied = Varied::batch;
     LoggedMemory logged_memory = LoggedMemory::keep_unless_devices_named;
     Output output;
+    OwnProgramFlags own_program;
   };
   const auto flags = std::make_shared<Flags>();
   add_parsed(command, "--max-batch", "N", flags->options.max_batch, parse_count,
@@ -41,16 +43,21 @@ Action define_bisect(CLI::App& command) {
              "batch (default), or the input's size");
   flags->add_to(command);
   add_logged_memory_flag(command, flags->logged_memory);
+  flags->own_program.add_to(command);
   flags->output.add_flags(command);
   command.footer(R"(Examples:
   oomlab bisect resnet50 --device all --layout nchw,nhwc --margin 2GiB
   oomlab bisect vgg16 --device t4 --batch 256
   oomlab bisect unet --device rtx3060 --vary size --batch 1
+  oomlab bisect --command 'python train.py --batch {batch}' --ok-after 60
   oomlab bisect train.log --device all --layout nchw,nhwc
   oomlab bisect conv.toml --device cuda:0 --mode train --dtype f32,f16
   oomlab bisect --op conv2d --input 512x14x14 --filters 512 --kernel 3 \
       --padding 1 --device rtx4090 --limit 64MiB)");
   return [flags](const std::string& command_line) {
+    if (flags->own_program.is_given())
+      return flags->own_program.bisect(*flags, flags->options.max_batch, flags->output,
+                                       command_line);
     const bool finds_batch = flags->varied == Varied::batch;
     if (finds_batch && flags->axes.batches.size() > 1) {
       print_note("bisect finds the batch itself, so a list in --batch is ignored");

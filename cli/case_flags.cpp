@@ -18,10 +18,6 @@ double parse_positive(std::string_view text) {
   return value;
 }
 
-std::chrono::duration<double> parse_seconds(std::string_view text) {
-  return std::chrono::duration<double>(parse_positive(text));
-}
-
 void add_layer_flags(CLI::App& command, LayerOverrides& layer) {
   command.option_defaults()->group("Layer (to supply what a log lacks, or to do without a file)");
   add_parsed(command, "--op", "NAME", layer.op, parse_layer_kind,
@@ -51,6 +47,10 @@ std::int64_t parse_count(std::string_view text) {
     throw InputError("'{}' is not a whole number from 1 to {}", text, format_count(max_dimension));
   }
   return *count;
+}
+
+std::chrono::duration<double> parse_seconds(std::string_view text) {
+  return std::chrono::duration<double>(parse_positive(text));
 }
 
 void DeviceFlags::add_to(CLI::App& command) {

@@ -30,5 +30,6 @@ struct CaseFlags {
 };
 
 std::int64_t parse_count(std::string_view text);
+std::chrono::duration<double> parse_seconds(std::string_view text);
 
 }  // namespace oomlab

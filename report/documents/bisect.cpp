@@ -3,6 +3,7 @@
 
 #include <fmt/ranges.h>
 
+#include "report/documents/command.hpp"
 #include "report/documents/documents.hpp"
 
 namespace oomlab {
@@ -208,6 +209,7 @@ void name_best_layouts(Json& rows) {
 }
 
 Page bisect_page(const Json& document) {
+  if (has(document["rows"][0], "placeholder")) return command_page(document);
   if (has(document["rows"][0], "vary")) return size_page(document);
   Page page;
   Remarks remarks;

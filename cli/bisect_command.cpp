@@ -1,0 +1,112 @@
+#include "cli/bisect_command.hpp"
+
+#include <cmath>
+
+#include "cli/input.hpp"
+#include "harness/size_search.hpp"
+#include "report/documents/command.hpp"
+#include "report/documents/documents.hpp"
+
+namespace oomlab {
+namespace {
+
+Case model_of_own_program(CaseFlags flags, const std::string& name) {
+  flags.input = name;
+  Suite suite = load_input(flags).suite;
+  for (Case& subject : suite.cases) apply(flags.settings, subject);
+  const std::vector<Case> points = expand(suite.cases.front(), flags.axes);
+  if (suite.cases.size() != 1 || points.size() != 1)
+    throw InputError("--model takes one network, with one value for each flag");
+  return points.front();
+}
+
+void steer_by_model(const Case& model, bool varies_size, CommandSearchOptions& options) {
+  const auto bytes_of = [](const Case& subject) {
+    return static_cast<double>(outline_of(subject, DeviceInfo{}).peak_bytes);
+  };
+  const double own_bytes = bytes_of(model);
+  if (!varies_size) {
+    options.model_bytes = [=](std::int64_t batch) {
+      Case subject = model;
+      subject.batch = batch;
+      return bytes_of(subject);
+    };
+    return;
+  }
+  if (model.input.size() < 2)
+    throw InputError("{{size}} needs a --model with a spatial axis, and {} has none", model.name);
+  // Layers do not take every size, so a curve goes through the model's own size and twice that.
+  const std::int64_t own_size = *std::max_element(model.input.begin() + 1, model.input.end());
+  const int power = options.power = static_cast<int>(model.input.size()) - 1;
+  const double growing =
+      (bytes_of(with_input_size(model, 2 * own_size)) - own_bytes) / (std::pow(2, power) - 1);
+  options.model_bytes = [=](std::int64_t size) {
+    const double ratio = static_cast<double>(size) / static_cast<double>(own_size);
+    return own_bytes + growing * (std::pow(ratio, power) - 1);
+  };
+}
+
+void show_program_failure(const CommandTrial& trial) {
+  const std::vector<std::string> lines = last_lines_of(trial.log_path);
+  print_note("that failure is no OOM, so the search stops");
+  print_note(trial.log_path + (lines.empty() ? " is empty" : " ends:"));
+  for (const std::string& line : lines) fmt::print(stderr, "  {}\n", printable(line));
+}
+
+}  // namespace
+
+void OwnProgramFlags::add_to(CLI::App& command) {
+  const auto text = [](const std::string& given) { return given; };
+  command.option_defaults()->group("Your own program");
+  option_ = add_parsed(command, "--command", "TEXT", rules_.command, text,
+                       "A shell command with {batch} or {size}");
+  for (const char* name : {"INPUT", "--device", "--limit", "--held", "--reserve", "--op", "--vary",
+                           "--margin", "--exhaustive"})
+    option_->excludes(command.get_option(name));
+  for (CLI::Option* option :
+       {add_parsed(command, "--ok-pattern", "REGEX", rules_.ok_pattern, text,
+                   "A line of output that passes a trial"),
+        add_parsed(command, "--ok-after", "SECONDS", rules_.ok_after, parse_seconds,
+                   "Pass a trial that lives this long")
+            ->excludes("--timeout"),
+        add_parsed(command, "--model", "NAME|FILE", model_, text,
+                   "The program's network, to need fewer trials"),
+        add_parsed(command, "--start", "N", start_, parse_count,
+                   "The first trial (default: batch 32, size 256)"),
+        add_parsed(command, "--step", "N", step_, parse_count, "Try only multiples of this"),
+        add_parsed(command, "--logs", "FOLDER", rules_.logs, text,
+                   "For each trial's log (default oomlab-trials)")})
+    option->needs(option_);
+}
+
+ExitStatus OwnProgramFlags::bisect(const CaseFlags& flags, std::int64_t most, const Output& output,
+                                   const std::string& command_line) const {
+  const std::string varied = varied_by(rules_.command);
+  const bool varies_size = varied == "size";
+  if (step_ > most) throw InputError("--step {} is past --max-batch {}", step_, most);
+  CommandSearchOptions options{.start = start_.value_or(varies_size ? 256 : 32),
+                               .most = most,
+                               .step = step_,
+                               .power = varies_size ? 2 : 1};
+  if (!model_.empty()) steer_by_model(model_of_own_program(flags, model_), varies_size, options);
+  CommandRules rules = rules_;
+  rules.time_limit = flags.device.worker.time_limit;
+
+  CommandSearch search(options);
+  CommandRunner runner(rules);
+  while (const std::optional<std::int64_t> value = search.next()) {
+    const CommandTrial trial = runner.run(*value);
+    print_note(fmt::format("{} {}: {}{}", varied, *value, name_of(trial.verdict),
+                           trial.reason.empty() ? "" : " (" + trial.reason + ")"));
+    if (trial.verdict == CommandVerdict::error) show_program_failure(trial);
+    search.record(trial);
+  }
+  const Json row = command_row(search, rules.command, varied, runner.folder());
+  output.write(rows_document("bisect", RunContext{command_line}, Json::array({row})));
+  // A shell stops a loop only if its child died of the signal, which `runner` now lets through.
+  if (runner.interrupted_by() != 0) std::raise(runner.interrupted_by());
+  if (row["status"] == "fits") return exit_done;
+  return row["status"] == "out_of_memory" ? exit_negative : exit_device_failed;
+}
+
+}  // namespace oomlab

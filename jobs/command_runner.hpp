@@ -1,0 +1,55 @@
+#pragma once
+
+#include <chrono>
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "harness/command_search.hpp"
+#include "jobs/process_group.hpp"
+#include "repro/incident.hpp"
+
+namespace re2 {
+class RE2;
+}
+
+namespace oomlab {
+
+struct CommandRules {
+  std::string command;  // for /bin/sh, with {batch} or {size}
+  std::optional<std::string> ok_pattern;
+  std::optional<std::chrono::duration<double>> ok_after;
+  std::chrono::duration<double> time_limit{300};  // unless ok_after is set
+  std::filesystem::path logs = "oomlab-trials";
+};
+
+void take_oom_figures(const Incident& failure, CommandTrial& trial);
+
+// "batch" or "size". Throws InputError unless the command has just one of the two.
+std::string varied_by(std::string_view command);
+
+// The last lines of a log, as a terminal would have left them.
+std::vector<std::string> last_lines_of(const std::string& path);
+
+// Runs a user's program and judges how it ended.
+class CommandRunner {
+ public:
+  // Makes a new folder under `rules.logs`.
+  explicit CommandRunner(CommandRules rules);
+
+  CommandTrial run(std::int64_t value);
+
+  const std::filesystem::path& folder() const { return folder_; }
+  int interrupted_by() const { return signals_.caught(); }
+
+ private:
+  CommandRules rules_;
+  std::string varied_;
+  std::shared_ptr<const re2::RE2> ok_pattern_;
+  std::filesystem::path folder_;
+  int count_ = 0;
+  HeldSignals signals_;
+};
+
+}  // namespace oomlab

@@ -1,0 +1,97 @@
+#include "report/documents/command.hpp"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+namespace oomlab {
+namespace {
+
+Json command_trial_json(const CommandTrial& trial) {
+  const auto known = [](Bytes bytes) { return bytes == 0 ? Json() : Json(bytes); };
+  return {{"value", trial.value},
+          {"verdict", name_of(trial.verdict)},
+          {"reason", or_null(trial.reason)},
+          {"seconds", trial.seconds},
+          {"requested_bytes", known(trial.requested_bytes)},
+          {"in_use_bytes", known(trial.in_use_bytes)},
+          {"limit_bytes", known(trial.room_bytes)},
+          {"resident_bytes", known(trial.resident_bytes)},
+          {"log", trial.log_path}};
+}
+
+std::string command_status(const CommandSearch& search) {
+  if (search.was_stopped()) return name_of(search.trials().back().verdict);
+  if (search.largest() > 0) return "fits";
+  return name_of(std::ranges::min(search.trials(), {}, &CommandTrial::value).verdict);
+}
+
+std::vector<std::string> command_notes(const CommandSearch& search) {
+  List notes;
+  if (search.was_stopped()) notes.add_once("The search was stopped, so a larger value may fit.");
+  if (search.is_capped()) notes.add_once("The search stopped at --max-batch, which fits.");
+  for (const CommandTrial& trial : search.trials()) {
+    if (!trial.caveat.empty()) notes.add_once(trial.caveat);
+    if (trial.verdict == CommandVerdict::inconclusive) {
+      notes.add_once(
+          "A time-out says nothing about memory, so that value may fit. Give --ok-pattern or "
+          "--ok-after, or a longer --timeout.");
+    }
+    if (trial.verdict == CommandVerdict::out_of_memory && trial.value < search.largest())
+      notes.add_once(fmt::format("{} ran out of memory, though a larger value fits.", trial.value));
+  }
+  return notes.items;
+}
+
+std::string command_answer(const Json& row, const char* key) {
+  if (row[key] == 0) return row["status"] == "out_of_memory" ? "none fits" : "not known";
+  return (is_set(row, "exact") ? "" : "at least ") + count_at(row, key);
+}
+
+}  // namespace
+
+Json command_row(const CommandSearch& search, const std::string& command, const std::string& varied,
+                 const std::string& log_folder) {
+  Json trials = Json::array();
+  for (const CommandTrial& trial : search.trials()) trials.push_back(command_trial_json(trial));
+  Json row{{"device", "command"},
+           {"basis", "measured"},
+           {"case", command},
+           {"layout", nullptr},
+           {"dtype", nullptr},
+           {"placeholder", varied},
+           {"max_batch", search.largest()},
+           {"exact", search.is_exact()},
+           {"capped", search.is_capped()},
+           {"probes", trials.size()},
+           {"step", search.options().step},
+           {"status", command_status(search)},
+           {"logs", log_folder},
+           {"notes", command_notes(search)},
+           {"trials", trials}};
+  if (varied == "size") row["max_size"] = search.largest();
+  return row;
+}
+
+Page command_page(const Json& document) {
+  const Json& row = document["rows"][0];
+  const std::string varied = text_at(row, "placeholder");
+  Fields fields;
+  fields.add("largest " + varied, command_answer(row, "max_batch"));
+  if (row["step"] != 1) fields.add("in steps of", count_at(row, "step"));
+  fields.add("basis", text_at(row, "basis"));
+  fields.add("trials", count_at(row, "probes"));
+  fields.add("logs", text_at(row, "logs"));
+  Table table{
+      {{varied, true}, {"verdict"}, {"by"}, {"request", true}, {"host peak", true}, {"s", true}}};
+  for (const Json& trial : row["trials"]) {
+    const std::string verdict = text_at(trial, "verdict");
+    table.rows.push_back({count_at(trial, "value"), verdict == "out_of_memory" ? "OOM" : verdict,
+                          text_at(trial, "reason"), size_at(trial, "requested_bytes"),
+                          size_at(trial, "resident_bytes"), number_at(trial, "seconds")});
+  }
+  return {Heading{fmt::format("Largest {} of {}", varied, text_at(row, "case"))}, fields, table,
+          List{"Notes", texts_at(row, "notes")}};
+}
+
+}  // namespace oomlab
