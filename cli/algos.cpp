@@ -1,4 +1,4 @@
-#include "cli/output.hpp"
+#include "cli/long_run.hpp"
 #include "cli/work.hpp"
 #include "repro/rebuild/rebuild.hpp"
 
@@ -10,7 +10,7 @@ constexpr Spelling spelling_of(Api) { return {"API", "graph legacy"}; }
 Action define_algos(CLI::App& command) {
   struct Flags : CaseFlags {
     Api api = Api::graph;
-    Output output;
+    LongRunFlags output;
   };
   const auto flags = std::make_shared<Flags>();
   add_parsed(command, "--api", "NAME", flags->api, parse_name<Api>,
@@ -20,7 +20,7 @@ Action define_algos(CLI::App& command) {
       "Only list a real device's engines");
   flags->add_to(command);
   flags->add_timing_to(command);
-  flags->output.add_flags(command);
+  flags->output.add_to(command);
   command.footer(R"(Examples:
   oomlab algos train.log --device a100-40gb
   oomlab algos --op conv2d --input 16x176x176 --batch 32 --filters 16 --kernel 5
@@ -28,7 +28,8 @@ Action define_algos(CLI::App& command) {
   oomlab algos deepbench --device h100-sxm -o engines.csv)");
   return [flags](const std::string& command_line) {
     Work work(*flags, load_input(*flags), {LoggedMemory::forget}, command_line);
-    Json rows = work.rows([&](const Point& point, Runner& runner, Progress& progress) {
+    LongRun run(work, *flags->app, flags->output);
+    Json rows = run.rows([&](const Point& point, Runner& runner, Progress& progress) {
       const auto show = [&](std::size_t done, std::size_t total) {
         progress.show(fmt::format("{} on {}, engine {} of {}", point.subject.name, point.device,
                                   done + 1, total),
@@ -51,9 +52,9 @@ Action define_algos(CLI::App& command) {
       }
       return of_point;
     });
-    if (rows.empty())
+    if (rows.empty() && !flags->output.shard)
       throw NothingToRebuild("this case runs no op that has engines; name one with --op");
-    flags->output.write(rows_document("algos", work.context, std::move(rows)));
+    run.write(std::move(rows));
     return exit_done;
   };
 }

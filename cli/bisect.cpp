@@ -1,5 +1,5 @@
 #include "cli/bisect_command.hpp"
-#include "cli/output.hpp"
+#include "cli/long_run.hpp"
 #include "cli/work.hpp"
 #include "repro/rebuild/rebuild.hpp"
 
@@ -29,7 +29,7 @@ Action define_bisect(CLI::App& command) {
     BisectOptions options;
     Varied varied = Varied::batch;
     LoggedMemory logged_memory = LoggedMemory::keep_unless_devices_named;
-    Output output;
+    LongRunFlags output;
     OwnProgramFlags own_program;
   };
   const auto flags = std::make_shared<Flags>();
@@ -44,7 +44,7 @@ Action define_bisect(CLI::App& command) {
   flags->add_to(command);
   add_logged_memory_flag(command, flags->logged_memory);
   flags->own_program.add_to(command);
-  flags->output.add_flags(command);
+  flags->output.add_to(command);
   command.footer(R"(Examples:
   oomlab bisect resnet50 --device all --layout nchw,nhwc --margin 2GiB
   oomlab bisect vgg16 --device t4 --batch 256
@@ -55,6 +55,8 @@ Action define_bisect(CLI::App& command) {
   oomlab bisect --op conv2d --input 512x14x14 --filters 512 --kernel 3 \
       --padding 1 --device rtx4090 --limit 64MiB)");
   return [flags](const std::string& command_line) {
+    if (flags->own_program.is_given() && (flags->output.resumes || flags->output.shard))
+      throw InputError("--command is one search, so it takes neither --resume nor --shard");
     if (flags->own_program.is_given())
       return flags->own_program.bisect(*flags, flags->options.max_batch, flags->output,
                                        command_line);
@@ -71,7 +73,8 @@ Action define_bisect(CLI::App& command) {
           "with --op",
           name_of(flags->varied));
     }
-    Json rows = work.rows([&](const Point& point, Runner& runner, Progress& /*progress*/) {
+    LongRun run(work, *flags->app, flags->output);
+    Json rows = run.rows([&](const Point& point, Runner& runner, Progress& /*progress*/) {
       const Case& subject = point.subject;
       BisectOptions options = flags->options;
       if (!finds_batch)
@@ -88,9 +91,9 @@ Action define_bisect(CLI::App& command) {
       return finds_batch ? row["max_batch"] != 0 : has(row, "max_input");
     });
     const bool any_broke = has_broken_row(rows);
-    flags->output.write(rows_document("bisect", work.context, std::move(rows)));
+    run.write(std::move(rows));
     if (any_broke) return exit_device_failed;
-    return any_fits ? exit_done : exit_negative;
+    return any_fits || flags->output.shard ? exit_done : exit_negative;
   };
 }
 

@@ -20,6 +20,8 @@ Action define_repro(CLI::App& command);
 Action define_algos(CLI::App& command);
 Action define_sweep(CLI::App& command);
 Action define_bisect(CLI::App& command);
+Action define_submit(CLI::App& command);
+Action define_merge(CLI::App& command);
 Action define_replay(CLI::App& command);
 Action define_compare(CLI::App& command);
 Action define_report(CLI::App& command);

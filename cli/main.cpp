@@ -23,6 +23,8 @@ constexpr std::array commands{
     Command{"algos", "Compare an op's engines by workspace and time", define_algos},
     Command{"sweep", "Give memory and speed over batches, layouts and types", define_sweep},
     Command{"bisect", "Find the largest batch and best layout for each GPU", define_bisect},
+    Command{"submit", "Send a run to Slurm, as a job array for each GPU type", define_submit},
+    Command{"merge", "Join the shards of a run into one result", define_merge},
     Command{"replay", "Run an allocation trace through an allocator", define_replay},
     Command{"compare", "Say what changed between two results", define_compare},
     Command{"report", "Turn result files into one HTML page with charts", define_report},
@@ -32,6 +34,7 @@ constexpr std::array commands{
 // CLI11 would only say that the word was not expected.
 void reject_extras(const CLI::App& app) {
   for (const std::string& word : app.remaining()) {
+    if (word == "--") continue;
     std::vector<std::string> choices;
     if (!word.starts_with('-')) {
       if (app.get_parent() != nullptr)

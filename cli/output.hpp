@@ -12,6 +12,8 @@ class Output {
  public:
   void add_flags(CLI::App& command);
 
+  // Empty for standard output.
+  const std::string& path() const { return path_; }
   // Without --format, a file's extension decides.
   Format format() const;
   void write(const Json& document) const;

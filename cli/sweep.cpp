@@ -1,4 +1,4 @@
-#include "cli/output.hpp"
+#include "cli/long_run.hpp"
 #include "cli/work.hpp"
 #include "io/files.hpp"
 #include "report/documents/timeline.hpp"
@@ -53,7 +53,7 @@ Action define_sweep(CLI::App& command) {
   struct Flags : CaseFlags {
     LoggedMemory logged_memory = LoggedMemory::keep_unless_devices_named;
     std::string tensors_path;
-    Output output;
+    LongRunFlags output;
   };
   const auto flags = std::make_shared<Flags>();
   flags->add_to(command);
@@ -62,7 +62,7 @@ Action define_sweep(CLI::App& command) {
   command.add_option("--save-tensors", flags->tensors_path, "Write a small network's gradients")
       ->type_name("FILE.json")
       ->group("Output");
-  flags->output.add_flags(command);
+  flags->output.add_to(command);
   command.footer(R"(Examples:
   oomlab sweep resnet50 --batch 32:256:x2 --optimizer adam --device rtx3060
   oomlab sweep keras-conv2d --batch 1:256:x2 --device t4,a100-40gb
@@ -79,7 +79,8 @@ Action define_sweep(CLI::App& command) {
                       point.subject.name));
     }
     if (!flags->tensors_path.empty()) save_tensors(work, flags->tensors_path);
-    Json rows = work.rows([&](const Point& point, Runner& runner, Progress& /*progress*/) {
+    LongRun run(work, *flags->app, flags->output);
+    Json rows = run.rows([&](const Point& point, Runner& runner, Progress& /*progress*/) {
       const Trial trial = runner.trial(point.subject, flags->depth);
       const bool has_roof = trial.timing && !is_network(point.subject);
       return std::vector<Json>(1, sweep_row(point.subject, runner.info(), trial,
@@ -88,10 +89,8 @@ Action define_sweep(CLI::App& command) {
     name_knees(rows);
     add_ways_to_fit(work, rows);
     const bool any_broke = has_broken_row(rows);
-    Json timelines = sweep_timelines(work, rows);
-    Json document = rows_document("sweep", work.context, std::move(rows));
-    document["timelines"] = std::move(timelines);
-    flags->output.write(document);
+    const Json timelines = sweep_timelines(work, rows);
+    run.write(std::move(rows), {{"timelines", timelines}});
     return any_broke ? exit_device_failed : exit_done;
   };
 }

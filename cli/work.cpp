@@ -1,11 +1,20 @@
 #include "cli/work.hpp"
 
+#include <atomic>
+#include <future>
+#include <map>
 #include <numeric>
 
 #include "jobs/parallel.hpp"
 
 namespace oomlab {
 namespace {
+
+struct DeviceShare {
+  std::string device;
+  std::vector<std::size_t> indices;
+  DeviceInfo info;
+};
 
 // Returns a note on what the memory conditions now are, if a user might expect otherwise.
 std::string settle_memory(Case& subject, LoggedMemory policy, bool devices_are_named) {
@@ -106,14 +115,19 @@ void Work::add_points(Case subject, const Axes& axes, const std::string& logged_
   }
 }
 
-std::unique_ptr<Runner> Work::open(const Point& first) {
-  std::unique_ptr<Runner> runner = open_runner(first.device, flags_.device.worker);
-  const DeviceInfo& info = context.devices.emplace_back(runner->info());
+void Work::keep_every(std::size_t step, std::size_t first) {
+  std::vector<Point> kept;
+  for (std::size_t index = first; index < points_.size(); index += step)
+    kept.push_back(std::move(points_[index]));
+  points_ = std::move(kept);
+}
+
+void Work::note_device(const DeviceInfo& info, const Point& first) {
+  context.devices.push_back(info);
   if (info.kind != DeviceKind::cpu && first.subject.memory.limit > info.total_bytes) {
     add_note(fmt::format("The limit is more than {} has, so its {} are the real cap.", info.id,
                          format_size(info.total_bytes)));
   }
-  return runner;
 }
 
 void Work::visit(const std::vector<std::size_t>& indices, const Visit& job) {
@@ -125,18 +139,44 @@ void Work::visit(const std::vector<std::size_t>& indices, const Visit& job) {
     job(index, runner, progress);
     progress.advance();
   };
-  std::vector<std::size_t> planned;
-  std::unique_ptr<Runner> runner;
-  std::string_view opened;
+  std::vector<DeviceShare> shares;
   for (const std::size_t index : indices) {
-    if (points_[index].device != opened) {
-      runner.reset();
-      runner = open(points_[index]);
-      opened = points_[index].device;
-    }
-    is_planned(opened) ? planned.push_back(index) : work_on(index, *runner);
+    const std::string& device = points_[index].device;
+    if (shares.empty() || shares.back().device != device) shares.push_back({device});
+    shares.back().indices.push_back(index);
   }
-  runner.reset();
+  std::atomic<bool> has_failed = false;
+  const auto run_in_turn = [&](const std::vector<DeviceShare*>& queue) {
+    try {
+      for (DeviceShare* share : queue) {
+        const std::unique_ptr<Runner> runner = open_runner(share->device, flags_.device.worker);
+        share->info = runner->info();
+        for (const std::size_t index : share->indices) {
+          if (!has_failed && !is_planned(share->device)) work_on(index, *runner);
+        }
+      }
+    } catch (...) {
+      has_failed = true;
+      throw;
+    }
+  };
+  // "cuda" and "cuda:0" are one card.
+  std::map<int, std::vector<DeviceShare*>> by_card;
+  std::vector<DeviceShare*> on_host;
+  std::vector<std::size_t> planned;
+  for (DeviceShare& share : shares) {
+    const std::optional<int> card = cuda_index(share.device);
+    (card ? by_card[*card] : on_host).push_back(&share);
+    if (is_planned(share.device))
+      planned.insert(planned.end(), share.indices.begin(), share.indices.end());
+  }
+  std::vector<std::future<void>> cards;
+  cards.reserve(by_card.size());
+  for (const auto& [card, queue] : by_card)
+    cards.push_back(std::async(std::launch::async, run_in_turn, queue));
+  for (std::future<void>& card : cards) card.get();
+  run_in_turn(on_host);
+  for (const DeviceShare& share : shares) note_device(share.info, points_[share.indices.front()]);
   run_in_parallel(planned.size(), [&](std::size_t turn) {
     work_on(planned[turn], *open_runner(points_[planned[turn]].device, flags_.device.worker));
   });
@@ -165,9 +205,18 @@ WaysToFit Work::ways_to_fit(const Case& failing, Runner& runner) const {
 
 Ceilings Work::ceilings(const Point& point, Runner& runner) {
   if (is_planned(point.device) || flags_.depth != Depth::measure) return {};
-  const auto [entry, is_new] = context.ceilings[runner.info().id].try_emplace(point.subject.dtype);
-  if (is_new) entry->second = runner.ceilings(point.subject.dtype);
-  return entry->second;
+  const DType dtype = point.subject.dtype;
+  if (const std::optional<Ceilings> known = known_ceilings(runner.info().id, dtype)) return *known;
+  const Ceilings measured = runner.ceilings(dtype);
+  const std::scoped_lock lock(ceilings_mutex_);
+  return context.ceilings[runner.info().id][dtype] = measured;
+}
+
+std::optional<Ceilings> Work::known_ceilings(const std::string& id, DType dtype) {
+  const std::scoped_lock lock(ceilings_mutex_);
+  const auto device = context.ceilings.find(id);
+  if (device == context.ceilings.end() || !device->second.contains(dtype)) return std::nullopt;
+  return device->second.at(dtype);
 }
 
 std::string Work::rerun_command(const Point& point) const {

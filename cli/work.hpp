@@ -1,5 +1,7 @@
 #pragma once
 
+#include <mutex>
+
 #include "cli/input.hpp"
 #include "cli/output.hpp"
 #include "report/documents/documents.hpp"
@@ -43,7 +45,11 @@ class Work {
   const std::vector<Point>& points() const { return points_; }
   bool is_suite() const { return is_suite_; }
 
-  // Plans run side by side, and each real device takes its points one at a time.
+  // Keeps the points `first`, `first + step` and so on.
+  void keep_every(std::size_t step, std::size_t first);
+
+  // Each real device takes its points one at a time. The cards run side by side, then the CPU alone
+  // so that nothing disturbs its times, and then the plans on every core.
   void visit(const std::vector<std::size_t>& indices, const Visit& job);
   // The rows of every point, in order, each with the command that makes it again.
   Json rows(const MakeRows& make_rows);
@@ -54,6 +60,7 @@ class Work {
 
   // Measured once for each real device and type, if the command times anything.
   Ceilings ceilings(const Point& point, Runner& runner);
+  std::optional<Ceilings> known_ceilings(const std::string& id, DType dtype);
   std::string rerun_command(const Point& point) const;
 
   RunContext context;
@@ -61,13 +68,14 @@ class Work {
  private:
   void add_points(Case subject, const Axes& axes, const std::string& logged_card);
   void add_note(const std::string& note);
-  std::unique_ptr<Runner> open(const Point& first);
+  void note_device(const DeviceInfo& info, const Point& first);
 
   const CaseFlags& flags_;
   WorkOptions options_;
   bool is_suite_ = false;
   std::vector<Point> points_;
   std::vector<std::string> said_;
+  std::mutex ceilings_mutex_;
 };
 
 }  // namespace oomlab

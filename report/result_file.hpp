@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/bytes.hpp"
 #include "report/json.hpp"
 
 namespace oomlab {

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <map>
+#include <mutex>
+#include <optional>
+
+#include "cli/output.hpp"
+#include "cli/work.hpp"
+#include "jobs/journal.hpp"
+#include "report/shards.hpp"
+
+namespace oomlab {
+
+// --format and -o, with --resume and --shard.
+struct LongRunFlags : Output {
+  bool resumes = false;
+  std::optional<Shard> shard;
+
+  void add_to(CLI::App& command);
+};
+
+// Work whose finished points go to a journal beside the output, until the result is whole.
+class LongRun {
+ public:
+  // With --shard, `work` is left with only that shard's points.
+  LongRun(Work& work, const CLI::App& command, const LongRunFlags& flags);
+
+  // As Work::rows, but a point that an earlier run finished is not run again.
+  Json rows(const Work::MakeRows& make_rows);
+  // `more` has the document's keys that follow its rows.
+  void write(Json rows, const Json& more = Json::object());
+
+ private:
+  void open_journal(const std::string& path);
+  void take_record(const Json& record);
+  void check_earlier_result();
+  void require_same_run(const Json& earlier, const std::string& path) const;
+  std::vector<Json> rows_of_point(std::size_t index, const Work::MakeRows& make_rows,
+                                  Runner& runner, Progress& progress);
+
+  Work& work_;
+  const LongRunFlags& flags_;
+  std::string kind_;
+  Json identity_;  // the keys `run` and `shard`
+  std::optional<Journal> journal_;
+  std::mutex header_mutex_;
+  bool has_header_ = false;
+  std::map<std::size_t, std::vector<Json>> finished_;
+  std::map<std::string, std::string> earlier_devices_;
+};
+
+}  // namespace oomlab
