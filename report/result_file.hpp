@@ -7,6 +7,11 @@ namespace oomlab {
 
 inline constexpr Bytes max_result_bytes = 1_GiB;
 
+struct NamedResult {
+  std::string path;
+  Json document;
+};
+
 // A JSON result of this release or an earlier one. Throws InputError with the path and the cause.
 Json read_result(const std::string& path);
 

@@ -1,14 +1,9 @@
 #pragma once
 
-#include "report/json.hpp"
 #include "report/page.hpp"
+#include "report/result_file.hpp"
 
 namespace oomlab {
-
-struct NamedResult {
-  std::string path;
-  Json document;
-};
 
 // Joins the rows of two results of one command. A figure regresses if it is worse by more than
 // `threshold`, a share of the old one. Throws InputError if no rows can be joined.

@@ -1,13 +1,8 @@
 #pragma once
 
-#include "report/json.hpp"
+#include "report/result_file.hpp"
 
 namespace oomlab {
-
-struct NamedResult {
-  std::string name;
-  Json document;
-};
 
 // One page that needs no other file and no script. Throws InputError with the name of a result that
 // cannot be shown.
