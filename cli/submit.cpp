@@ -29,12 +29,12 @@ std::vector<std::string> parse_gres_types(std::string_view list) {
 // A slip is found here, and not by every task after its wait in the queue. Returns whether the
 // command names its devices.
 bool check_submitted_command(const std::vector<std::string>& words) {
-  const std::map<std::string, Action (*)(CLI::App&)> commands{
+  const std::map<std::string, Action (*)(CLI::App&)> shardable{
       {"algos", define_algos}, {"bisect", define_bisect}, {"sweep", define_sweep}};
-  if (!commands.contains(words.front()))
+  if (!shardable.contains(words.front()))
     throw InputError("submit runs sweep, algos or bisect, and not '{}'", words.front());
   CLI::App command;
-  const Action owns_flags = commands.at(words.front())(command);
+  const Action owns_flags = shardable.at(words.front())(command);
   try {
     command.parse(std::vector<std::string>(words.rbegin(), words.rend() - 1));
   } catch (const CLI::ParseError& error) {
