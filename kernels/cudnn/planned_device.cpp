@@ -1,6 +1,7 @@
 #include "kernels/cudnn/planned_device.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "kernels/cudnn/description.hpp"
 #include "kernels/cudnn/engine_cache.hpp"
