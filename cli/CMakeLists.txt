@@ -1,4 +1,4 @@
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp common/*.cpp)
 add_executable(oomlab ${sources})
 target_link_libraries(oomlab PRIVATE oomlab_jobs CLI11::CLI11)
 oomlab_export_headers(oomlab PRIVATE cli)

@@ -1,6 +1,7 @@
-#include "cli/long_run.hpp"
-#include "cli/work.hpp"
+#include "cli/common/long_run.hpp"
+#include "cli/common/work.hpp"
 #include "repro/rebuild/rebuild.hpp"
+#include "report/documents/algos.hpp"
 
 namespace oomlab {
 
@@ -54,8 +55,7 @@ Action define_algos(CLI::App& command) {
     });
     if (rows.empty() && !flags->output.shard)
       throw NothingToRebuild("this case runs no op that has engines; name one with --op");
-    run.write(std::move(rows));
-    return exit_done;
+    return run.finish(std::move(rows));
   };
 }
 

@@ -1,7 +1,10 @@
 #include "cli/bisect_command.hpp"
-#include "cli/long_run.hpp"
-#include "cli/work.hpp"
+#include "cli/common/long_run.hpp"
+#include "cli/common/work.hpp"
 #include "repro/rebuild/rebuild.hpp"
+#include "report/documents/bisect.hpp"
+#include "report/documents/sizes.hpp"
+#include "report/documents/ways_to_fit.hpp"
 
 namespace oomlab {
 
@@ -10,8 +13,7 @@ constexpr Spelling spelling_of(Varied) { return {"quantity", "batch size"}; }
 
 namespace {
 
-void try_wanted_batch(Case subject, std::int64_t batch, const Work& work, Runner& runner,
-                      Json& row) {
+void try_wanted_batch(Case subject, std::int64_t batch, const Work& work, Runner& runner, Json& row) {
   subject.batch = batch;
   const Trial trial = runner.trial(subject, Depth::plan);
   // Runs may have found less room than the plan.
@@ -55,11 +57,11 @@ Action define_bisect(CLI::App& command) {
   oomlab bisect --op conv2d --input 512x14x14 --filters 512 --kernel 3 \
       --padding 1 --device rtx4090 --limit 64MiB)");
   return [flags](const std::string& command_line) {
-    if (flags->own_program.is_given() && (flags->output.resumes || flags->output.shard))
-      throw InputError("--command is one search, so it takes neither --resume nor --shard");
-    if (flags->own_program.is_given())
-      return flags->own_program.bisect(*flags, flags->options.max_batch, flags->output,
-                                       command_line);
+    if (flags->own_program.is_given()) {
+      if (flags->output.resumes || flags->output.shard)
+        throw InputError("--command is one search, so it takes neither --resume nor --shard");
+      return flags->own_program.bisect(*flags, flags->options.max_batch, flags->output, command_line);
+    }
     const bool finds_batch = flags->varied == Varied::batch;
     if (finds_batch && flags->axes.batches.size() > 1) {
       print_note("bisect finds the batch itself, so a list in --batch is ignored");
@@ -87,13 +89,7 @@ Action define_bisect(CLI::App& command) {
       return std::vector<Json>(1, row);
     });
     if (finds_batch) name_best_layouts(rows);
-    const bool any_fits = std::ranges::any_of(rows, [&](const Json& row) {
-      return finds_batch ? row["max_batch"] != 0 : has(row, "max_input");
-    });
-    const bool any_broke = has_broken_row(rows);
-    run.write(std::move(rows));
-    if (any_broke) return exit_device_failed;
-    return any_fits || flags->output.shard ? exit_done : exit_negative;
+    return run.finish(std::move(rows));
   };
 }
 

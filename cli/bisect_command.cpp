@@ -2,10 +2,11 @@
 
 #include <cmath>
 
-#include "cli/input.hpp"
+#include "cli/common/input.hpp"
 #include "harness/size_search.hpp"
+#include "jobs/command_verdict.hpp"
 #include "report/documents/command.hpp"
-#include "report/documents/documents.hpp"
+#include "report/documents/common.hpp"
 
 namespace oomlab {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "cli/case_flags.hpp"
-#include "cli/output.hpp"
+#include "cli/common/case_flags.hpp"
+#include "cli/common/output.hpp"
 #include "jobs/command_runner.hpp"
 
 namespace oomlab {

@@ -1,7 +1,7 @@
-#include "report/documents/compare.hpp"
 
-#include "cli/output.hpp"
+#include "cli/common/output.hpp"
 #include "report/result_file.hpp"
+#include "report/documents/compare.hpp"
 
 namespace oomlab {
 

@@ -1,6 +1,7 @@
-#include "cli/case_flags.hpp"
-#include "cli/output.hpp"
-#include "report/documents/documents.hpp"
+#include "cli/common/case_flags.hpp"
+#include "cli/common/output.hpp"
+#include "report/documents/common.hpp"
+#include "report/documents/devices.hpp"
 
 namespace oomlab {
 
@@ -27,9 +28,7 @@ Action define_devices(CLI::App& command) {
       const std::optional<int> index = cuda_index(flags->device);
       if (!index)
         throw InputError("--capture reads a live card, such as cuda:0, not '{}'", flags->device);
-      GpuProfile profile = cuda_module().capture(*index);
-      profile.reserve_bytes = flags->reserve.value_or(profile.reserve_bytes);
-      flags->output.write_text(gpu_profile_text(profile));
+      flags->output.write_text(gpu_profile_text(with_reserve(cuda_module().capture(*index), flags->reserve)));
       return exit_done;
     }
     RunContext context{
@@ -39,7 +38,7 @@ Action define_devices(CLI::App& command) {
                               format_size(flags->reserve.value_or(default_gpu_reserve)))}};
     std::vector<GpuProfile> models = gpu_catalogue();
     for (GpuProfile& model : models)
-      model.reserve_bytes = flags->reserve.value_or(model.reserve_bytes);
+      model = with_reserve(model, flags->reserve);
     std::vector<LocalGpu> local;
     try {
       local = cuda_module().local_gpus();

@@ -1,7 +1,7 @@
-#include "cli/output.hpp"
-#include "cli/snapshot_input.hpp"
-#include "report/documents/documents.hpp"
+#include "cli/common/output.hpp"
+#include "cli/common/snapshot_input.hpp"
 #include "repro/logs/read_log.hpp"
+#include "report/documents/explain.hpp"
 
 namespace oomlab {
 namespace {

@@ -3,7 +3,7 @@
 #include <map>
 
 #include "cli/command.hpp"
-#include "cli/output.hpp"
+#include "cli/common/output.hpp"
 #include "cli/self_description.hpp"
 #include "jobs/worker.hpp"
 #include "repro/rebuild/rebuild.hpp"

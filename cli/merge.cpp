@@ -1,9 +1,9 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "cli/output.hpp"
-#include "cli/work.hpp"
-#include "report/shards.hpp"
+#include "cli/common/output.hpp"
+#include "cli/common/exit_status.hpp"
+#include "report/merge.hpp"
 #include "repro/rebuild/rebuild.hpp"
 
 namespace oomlab {
@@ -47,15 +47,9 @@ Action define_merge(CLI::App& command) {
   oomlab merge results/a100 -o a100.csv)");
   return [flags](const std::string& /*command_line*/) {
     const Json document = merge_shards(shard_files_among(flags->paths));
-    const Json& rows = document["rows"];
-    if (rows.empty()) throw NothingToRebuild("no shard has a row");
+    if (document["rows"].empty()) throw NothingToRebuild("no shard has a row");
     flags->output.write(document);
-    if (document["kind"] != "algos" && has_broken_row(rows)) return exit_device_failed;
-    const bool none_fits =
-        document["kind"] == "bisect" && std::ranges::all_of(rows, [](const Json& row) {
-          return has(row, "vary") ? !has(row, "max_input") : text_at(row, "max_batch") == "0";
-        });
-    return none_fits ? exit_negative : exit_done;
+    return exit_status_of(document);
   };
 }
 

@@ -1,11 +1,11 @@
-#include "cli/case_flags.hpp"
-#include "cli/output.hpp"
-#include "cli/snapshot_input.hpp"
+#include "cli/common/case_flags.hpp"
+#include "cli/common/output.hpp"
+#include "cli/common/snapshot_input.hpp"
 #include "cli/what_if.hpp"
 #include "harness/snapshot/snapshot_trace.hpp"
 #include "io/files.hpp"
 #include "jobs/devices.hpp"
-#include "report/documents/documents.hpp"
+#include "report/documents/replay.hpp"
 #include "report/documents/snapshot.hpp"
 
 namespace oomlab {

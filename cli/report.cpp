@@ -1,7 +1,7 @@
 #include "report/html/report.hpp"
 
 #include "cli/command.hpp"
-#include "cli/output.hpp"
+#include "cli/common/output.hpp"
 #include "io/files.hpp"
 #include "report/result_file.hpp"
 
@@ -32,7 +32,11 @@ Action define_report(CLI::App& command) {
     results.reserve(flags->paths.size());
     for (const std::string& path : flags->paths) results.push_back({path, read_result(path)});
     const std::string page = html_report(results);
-    flags->page_path == "-" ? Output().write_text(page) : write_file(flags->page_path, page);
+    if (flags->page_path == "-") {
+Output().write_text(page);
+} else {
+write_file(flags->page_path, page);
+}
     return exit_done;
   };
 }

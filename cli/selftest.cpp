@@ -1,5 +1,6 @@
-#include "cli/output.hpp"
-#include "cli/work.hpp"
+#include "cli/common/output.hpp"
+#include "cli/common/work.hpp"
+#include "report/documents/selftest.hpp"
 
 namespace oomlab {
 

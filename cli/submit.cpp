@@ -2,8 +2,8 @@
 #include <filesystem>
 #include <map>
 
-#include "cli/case_flags.hpp"
-#include "cli/output.hpp"
+#include "cli/common/case_flags.hpp"
+#include "cli/common/output.hpp"
 #include "core/lists.hpp"
 #include "core/text.hpp"
 #include "io/files.hpp"

@@ -1,7 +1,10 @@
-#include "cli/long_run.hpp"
-#include "cli/work.hpp"
+#include "cli/common/long_run.hpp"
+#include "cli/common/work.hpp"
 #include "io/files.hpp"
+#include "report/documents/common.hpp"
+#include "report/documents/sweep.hpp"
 #include "report/documents/timeline.hpp"
+#include "report/documents/ways_to_fit.hpp"
 
 namespace oomlab {
 
@@ -88,10 +91,9 @@ Action define_sweep(CLI::App& command) {
     });
     name_knees(rows);
     add_ways_to_fit(work, rows);
-    const bool any_broke = has_broken_row(rows);
+    
     const Json timelines = sweep_timelines(work, rows);
-    run.write(std::move(rows), {{"timelines", timelines}});
-    return any_broke ? exit_device_failed : exit_done;
+    return run.finish(std::move(rows), {{"timelines", timelines}});
   };
 }
 

@@ -1,7 +1,7 @@
 #include "cli/what_if.hpp"
 
 #include "jobs/devices.hpp"
-#include "report/documents/documents.hpp"
+#include "report/documents/what_if.hpp"
 
 namespace oomlab {
 
@@ -16,8 +16,7 @@ ExitStatus answer_what_if(const Trace& trace, std::optional<Bytes> limit, const 
           "card give --limit",
           device);
     }
-    GpuProfile& card = cards.emplace_back(find_gpu(device));
-    card.reserve_bytes = flags.worker.live.reserve.value_or(card.reserve_bytes);
+    cards.push_back(with_reserve(find_gpu(device), flags.worker.live.reserve));
   }
   if (limit == 0) throw InputError("--limit must be more than 0");
   const WhatIf result = what_if(trace, limit, cards);

@@ -1,17 +1,16 @@
 #include "jobs/command_runner.hpp"
 
-#include <algorithm>
 #include <array>
 #include <cstdlib>
 #include <cstring>
-#include <fstream>
 
 #include <fcntl.h>
 #include <re2/re2.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
-#include "repro/logs/read_log.hpp"
+#include "core/errors.hpp"
+#include "jobs/command_verdict.hpp"
+#include "jobs/process_group.hpp"
 
 namespace oomlab {
 namespace {
@@ -51,66 +50,6 @@ class OkLineWatch {
   std::string line_;
 };
 
-// What a runtime says last when the host refuses it memory. It has no figures to explain.
-bool ends_in_host_refusal(const std::string& path) {
-  const std::vector<std::string> lines = last_lines_of(path);
-  const auto last_few = std::min<std::ptrdiff_t>(3, std::ssize(lines));
-  return std::any_of(lines.end() - last_few, lines.end(), [](const std::string& line) {
-    return line.starts_with("MemoryError") || contains(line, "std::bad_alloc") ||
-           contains(line, "Cannot allocate memory");
-  });
-}
-
-// Whether the trial's log has a fatal OOM, whose figures the trial then gets.
-bool take_logged_oom(CommandTrial& trial) {
-  const Log log = read_log(trial.log_path);
-  const Incident* failure = log.first_fatal();
-  if (failure == nullptr) return trial.is_host_failure = ends_in_host_refusal(trial.log_path);
-  take_oom_figures(*failure, trial);
-  return true;
-}
-
-void judge_exit_status(int status, CommandTrial& trial) {
-  const bool has_oom = take_logged_oom(trial);
-  trial.reason = WIFSIGNALED(status) ? fmt::format("signal {}", WTERMSIG(status))
-                                     : fmt::format("exit status {}", WEXITSTATUS(status));
-  // A shell reports its child's signal as 128 more.
-  const int signal = WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status) - 128;
-  if (status == 0) {
-    trial.verdict = CommandVerdict::passed;
-    if (has_oom) {
-      trial.caveat =
-          "A trial passed by exit status 0 though its log has an OOM. Does the program catch the "
-          "error, or a pipe hide its status?";
-    }
-  } else if (has_oom) {
-    trial.verdict = CommandVerdict::out_of_memory;
-  } else if (signal == SIGKILL) {
-    trial.verdict = CommandVerdict::out_of_memory;
-    trial.is_host_failure = true;
-    trial.reason = "killed";
-    trial.caveat =
-        "A trial got SIGKILL, which is assumed to be from the host's OOM killer. `dmesg` would "
-        "confirm it.";
-  } else {
-    trial.verdict = CommandVerdict::error;
-  }
-}
-
-void judge_survivor(const CommandRules& rules, CommandTrial& trial) {
-  if (take_logged_oom(trial)) {
-    // One rank's OOM often leaves the others waiting.
-    trial.verdict = CommandVerdict::out_of_memory;
-    trial.reason = "hung after an OOM";
-  } else if (rules.ok_after) {
-    trial.verdict = CommandVerdict::passed;
-    trial.reason = "outlived --ok-after";
-  } else {
-    trial.verdict = CommandVerdict::inconclusive;
-    trial.reason = "timed out";
-  }
-}
-
 std::filesystem::path new_trial_folder(const std::filesystem::path& parent) {
   std::error_code problem;
   std::filesystem::create_directories(parent, problem);
@@ -123,40 +62,11 @@ std::filesystem::path new_trial_folder(const std::filesystem::path& parent) {
 
 }  // namespace
 
-void take_oom_figures(const Incident& failure, CommandTrial& trial) {
-  const auto bytes = [](const std::optional<Figure>& figure) { return figure ? figure->value : 0; };
-  trial.is_host_failure = failure.device == "cpu";
-  trial.requested_bytes = bytes(failure.requested);
-  trial.in_use_bytes = bytes(failure.in_use);
-  trial.room_bytes = saturating_subtract(bytes(failure.limit), bytes(failure.other_use));
-  if (failure.in_use && failure.device_free) {
-    // The context and other processes have the rest of the card.
-    const Bytes reachable = trial.in_use_bytes + bytes(failure.cached) + bytes(failure.device_free);
-    trial.room_bytes = failure.limit ? std::min(trial.room_bytes, reachable) : reachable;
-  }
-}
-
 std::string varied_by(std::string_view command) {
   const bool has_batch = contains(command, "{batch}");
   if (has_batch == contains(command, "{size}"))
     throw InputError("--command needs either {{batch}} or {{size}}, where the number goes");
   return has_batch ? "batch" : "size";
-}
-
-std::vector<std::string> last_lines_of(const std::string& path) {
-  constexpr std::ptrdiff_t most_lines = 20;
-  std::string text(8_KiB, '\0');
-  std::ifstream log(path, std::ios::binary | std::ios::ate);
-  log.seekg(std::max<std::streamoff>(0, std::streamoff(log.tellg()) - std::ssize(text)));
-  log.read(text.data(), std::ssize(text));
-  text.resize(log.gcount());
-  std::vector<std::string> lines;
-  for (std::string line : split(text, '\n')) {
-    while (line.ends_with('\r')) line.pop_back();
-    if (!trim(line).empty()) lines.push_back(line.substr(line.rfind('\r') + 1));
-  }
-  lines.erase(lines.begin(), lines.end() - std::min(most_lines, std::ssize(lines)));
-  return lines;
 }
 
 CommandRunner::CommandRunner(CommandRules rules)
@@ -202,7 +112,7 @@ CommandTrial CommandRunner::run(std::int64_t value) {
   } else if (status) {
     judge_exit_status(*status, trial);
   } else {
-    judge_survivor(rules_, trial);
+    judge_survivor(rules_.ok_after.has_value(), trial);
   }
   return trial;
 }

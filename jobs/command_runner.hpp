@@ -7,8 +7,7 @@
 #include <string>
 
 #include "harness/command_search.hpp"
-#include "jobs/process_group.hpp"
-#include "repro/incident.hpp"
+#include "jobs/held_signals.hpp"
 
 namespace re2 {
 class RE2;
@@ -24,13 +23,8 @@ struct CommandRules {
   std::filesystem::path logs = "oomlab-trials";
 };
 
-void take_oom_figures(const Incident& failure, CommandTrial& trial);
-
 // "batch" or "size". Throws InputError unless the command has just one of the two.
 std::string varied_by(std::string_view command);
-
-// The last lines of a log, as a terminal would have left them.
-std::vector<std::string> last_lines_of(const std::string& path);
 
 // Runs a user's program and judges how it ended.
 class CommandRunner {

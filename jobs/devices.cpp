@@ -38,8 +38,7 @@ DeviceChoice choose_model(const Case& subject, std::string_view logged_card) {
 }
 
 GpuProfile model_for(const std::string& device, const WorkerOptions& options) {
-  GpuProfile profile = find_gpu(device);
-  profile.reserve_bytes = options.live.reserve.value_or(profile.reserve_bytes);
+  GpuProfile profile = with_reserve(find_gpu(device), options.live.reserve);
   if (profile.usable_bytes() == 0)
     throw InputError("the reserve of {} leaves nothing of {}", format_size(profile.reserve_bytes),
                      profile.id);
@@ -103,6 +102,11 @@ DeviceChoice choose_device(const Case& subject, std::string_view logged_card) {
   return {model.device,
           fmt::format("no GPU here, so this is planned for {}, {}. --device chooses another.",
                       model.device, model.why)};
+}
+
+GpuProfile with_reserve(GpuProfile model, std::optional<Bytes> reserve) {
+  model.reserve_bytes = reserve.value_or(model.reserve_bytes);
+  return model;
 }
 
 std::unique_ptr<Runner> open_runner(const std::string& device, const WorkerOptions& options) {

@@ -20,6 +20,9 @@ struct DeviceChoice {
 // What "auto" means for a case. `logged_card` is the card that its log names, if it does.
 DeviceChoice choose_device(const Case& subject, std::string_view logged_card);
 
+// The model, with `reserve` set aside for the context if the user gave one.
+GpuProfile with_reserve(GpuProfile model, std::optional<Bytes> reserve);
+
 // A planned model in this process; the CPU or a card in a worker. `options.live.reserve` also
 // replaces a model's reserve.
 std::unique_ptr<Runner> open_runner(const std::string& device, const WorkerOptions& options);

@@ -2,14 +2,13 @@
 
 #include <algorithm>
 #include <array>
+#include <csignal>
 #include <cstring>
 #include <fstream>
-#include <memory>
 #include <sstream>
 #include <thread>
 
 #include <fcntl.h>
-#include <spawn.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -18,9 +17,12 @@
 #include "core/errors.hpp"
 #include "core/lists.hpp"
 #include "core/text.hpp"
+#include "jobs/spawn.hpp"
 
 namespace oomlab {
 namespace {
+
+constexpr std::chrono::seconds time_to_end{2};
 
 std::vector<pid_t> own_child_processes() {
   std::vector<pid_t> children;
@@ -40,54 +42,32 @@ std::vector<pid_t> own_child_processes() {
 
 }  // namespace
 
-HeldSignals::HeldSignals() {
-  ::sigemptyset(&held_);
-  for (const int number : {SIGINT, SIGTERM, SIGHUP, SIGQUIT}) {
-    // What nohup ignores stays ignored.
-    struct sigaction action{};
-    if (::sigaction(number, nullptr, &action) == 0 && action.sa_handler != SIG_IGN)
-      ::sigaddset(&held_, number);
-  }
-  ::pthread_sigmask(SIG_BLOCK, &held_, &before_);
-}
-
-HeldSignals::~HeldSignals() { ::pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
-
-void HeldSignals::wait(std::chrono::milliseconds most) {
-  const timespec span{most.count() / 1000, most.count() % 1000 * 1'000'000};
-  if (const int number = ::sigtimedwait(&held_, nullptr, &span); number > 0) caught_ = number;
-}
-
-ProcessGroup::ProcessGroup(std::string command, const Descriptor& output)
+ProcessGroup::ProcessGroup(const std::string& command, const Descriptor& output)
     : strangers_(own_child_processes()) {
-  const auto check = [](int cause) {
-    if (cause != 0) throw DeviceError("cannot start the command: {}", std::strerror(cause));
+  std::array<int, 2> ends{};
+  // If a parent left SIGCHLD ignored, the kernel would throw exit statuses away.
+  if (::prctl(PR_SET_CHILD_SUBREAPER, 1) != 0 || std::signal(SIGCHLD, SIG_DFL) == SIG_ERR ||
+      ::pipe2(ends.data(), O_CLOEXEC) != 0) {
+    throw DeviceError("cannot start the command: {}", std::strerror(errno));
+  }
+  const Descriptor guard_input(ends[0]);
+  lifeline_ = Descriptor(ends[1]);
+  const auto start_shell = [&](const std::string& script, const Descriptor& input) {
+    return spawn(
+        {"/bin/sh", "-c", script},
+        {{input.get(), STDIN_FILENO}, {output.get(), STDOUT_FILENO}, {output.get(), STDERR_FILENO}},
+        Session::its_own);
   };
-  check(::prctl(PR_SET_CHILD_SUBREAPER, 1) == 0 ? 0 : errno);
-  // If a parent left it ignored, the kernel would throw exit statuses away.
-  check(std::signal(SIGCHLD, SIG_DFL) == SIG_ERR ? errno : 0);
-
-  posix_spawn_file_actions_t actions;
-  check(::posix_spawn_file_actions_init(&actions));
-  const std::unique_ptr<posix_spawn_file_actions_t, int (*)(posix_spawn_file_actions_t*)>
-      owned_actions(&actions, ::posix_spawn_file_actions_destroy);
-  check(::posix_spawn_file_actions_adddup2(&actions, output.get(), STDOUT_FILENO));
-  check(::posix_spawn_file_actions_adddup2(&actions, output.get(), STDERR_FILENO));
-  check(::posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0));
-
-  posix_spawnattr_t attributes;
-  check(::posix_spawnattr_init(&attributes));
-  const std::unique_ptr<posix_spawnattr_t, int (*)(posix_spawnattr_t*)> owned_attributes(
-      &attributes, ::posix_spawnattr_destroy);
-  sigset_t none;
-  ::sigemptyset(&none);
-  check(::posix_spawnattr_setsigmask(&attributes, &none));
-  check(::posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK));
-
-  std::string shell = "/bin/sh";
-  std::string flag = "-c";
-  const std::array<char*, 4> argv{shell.data(), flag.data(), command.data(), nullptr};
-  check(::posix_spawn(&leader_, argv[0], &actions, &attributes, argv.data(), environ));
+  // The guard comes first, so that no command runs without one. stop() ends it like any child.
+  start_shell(fmt::format("read group || exit; read _; kill -TERM -$group && sleep {} && kill "
+                          "-KILL -$group 2>/dev/null",
+                          time_to_end.count()),
+              guard_input);
+  leader_ = start_shell(command, open_input("/dev/null"));
+  if (!lifeline_.write_all(fmt::format("{}\n", leader_))) {
+    stop();
+    throw DeviceError("cannot watch over the command: {}", std::strerror(errno));
+  }
 }
 
 bool ProcessGroup::reap(pid_t child) {
@@ -106,7 +86,7 @@ std::optional<int> ProcessGroup::status() {
 
 void ProcessGroup::stop() {
   if (leader_ == 0) return;
-  const auto patience = std::chrono::steady_clock::now() + std::chrono::seconds(2);
+  const auto patience = std::chrono::steady_clock::now() + time_to_end;
   std::vector<pid_t> asked;  // groups
   // Ending a child hands us its own children, so this goes on until a look finds none.
   for (bool found_any = true; found_any;) {

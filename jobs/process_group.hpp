@@ -1,7 +1,5 @@
 #pragma once
 
-#include <chrono>
-#include <csignal>
 #include <optional>
 #include <string>
 #include <vector>
@@ -12,29 +10,11 @@
 
 namespace oomlab {
 
-// While it lives, Ctrl-C and its like wait to be asked for, so that there is time to clean up.
-class HeldSignals {
- public:
-  HeldSignals();
-  HeldSignals(const HeldSignals&) = delete;
-  HeldSignals& operator=(const HeldSignals&) = delete;
-  ~HeldSignals();
-
-  // Returns early if one of the signals comes.
-  void wait(std::chrono::milliseconds most);
-  // The signal's number, or 0.
-  int caught() const { return caught_; }
-
- private:
-  sigset_t held_{}, before_{};
-  int caught_ = 0;
-};
-
 // A shell command in a session of its own. Whatever it starts ends with this object, even what has
 // left the group, as torchrun's workers do: orphans become our children.
 class ProcessGroup {
  public:
-  ProcessGroup(std::string command, const Descriptor& output);
+  ProcessGroup(const std::string& command, const Descriptor& output);
   ProcessGroup(const ProcessGroup&) = delete;
   ProcessGroup& operator=(const ProcessGroup&) = delete;
   ~ProcessGroup() { stop(); }  // NOLINT(bugprone-exception-escape): only std::bad_alloc
@@ -51,6 +31,7 @@ class ProcessGroup {
 
   std::vector<pid_t> strangers_;  // children from before, such as a shell's `>(tee log)`
   pid_t leader_ = 0;
+  Descriptor lifeline_;  // a guard ends the group when this closes, as it does if we are killed
   std::optional<int> status_;
   Bytes resident_bytes_ = 0;
 };

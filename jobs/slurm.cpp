@@ -7,6 +7,7 @@
 #include "core/text.hpp"
 #include "io/files.hpp"
 #include "report/result_file.hpp"
+#include "report/run_identity.hpp"
 #include "report/shards.hpp"
 
 namespace oomlab {

@@ -32,11 +32,8 @@ class WorkerRunner final : public Runner {
   }
 
   EngineResult try_engine(const Op& op, const Engine& engine, Depth depth) override {
-    return ask<EngineResult>({{"call", "try_engine"},
-                              {"op", op},
-                              {"engine", engine},
-
-                              {"depth", depth}});
+    return ask<EngineResult>(
+        {{"call", "try_engine"}, {"op", op}, {"engine", engine}, {"depth", depth}});
   }
 
   std::vector<HostTensor> tensors(const Case& network) override {

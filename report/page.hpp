@@ -35,6 +35,7 @@ struct List {
   bool is_numbered = false;
 
   void add_once(const std::string& item) { oomlab::add_once(items, item); }
+  std::string marker(std::size_t index) const;
 };
 
 // A column with no text in any row is left out.
@@ -52,10 +53,27 @@ Table without_empty_columns(const Table& table);
 
 using Page = std::vector<std::variant<Heading, Paragraph, Fields, List, Table>>;
 
+// The blocks that have any text, with an empty line between them.
+template <typename Render>
+std::string joined_blocks(const Page& page, const Render& render) {
+  std::string text;
+  for (const auto& block : page) {
+    const std::string lines = std::visit(render, block);
+    if (!lines.empty()) text += (text.empty() ? "" : "\n") + lines;
+  }
+  return text;
+}
+
+inline constexpr std::size_t default_page_width = 80;
+
 std::string page_as_text(const Page& page, std::size_t width);
 std::string page_as_markdown(const Page& page);
 
 // The text with nothing in it that a terminal would act on.
 std::string printable(std::string_view text);
+
+// At most `most` bytes, with an ellipsis if some are cut.
+std::string shortened(std::string_view text, std::size_t most);
+std::string shortened_in_front(std::string_view text, std::size_t most);
 
 }  // namespace oomlab

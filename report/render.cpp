@@ -1,9 +1,17 @@
 #include "report/render.hpp"
 
 #include <map>
-
+#include "report/documents/algos.hpp"
+#include "report/documents/bisect.hpp"
 #include "report/documents/compare.hpp"
-#include "report/documents/documents.hpp"
+#include "report/documents/devices.hpp"
+#include "report/documents/explain.hpp"
+#include "report/documents/replay.hpp"
+#include "report/documents/repro.hpp"
+#include "report/documents/selftest.hpp"
+#include "report/documents/sweep.hpp"
+#include "report/documents/what_if.hpp"
+
 
 namespace oomlab {
 

@@ -12,7 +12,7 @@ constexpr Spelling spelling_of(Format) { return {"format", "table json csv markd
 Page page_of(const Json& document);
 
 // A result document in any format. `width` is the terminal's.
-std::string render(const Json& document, Format format, std::size_t width = 80);
+std::string render(const Json& document, Format format, std::size_t width = default_page_width);
 
 // The timed rows as Google Benchmark writes its results. Throws InputError if there are none.
 Json as_google_benchmark(const Json& document);

@@ -1,5 +1,7 @@
 #include "report/result_file.hpp"
 
+#include <algorithm>
+
 #include "core/errors.hpp"
 #include "io/files.hpp"
 
@@ -29,6 +31,11 @@ Json read_result(const std::string& path) {
                      document["schema"].dump(), result_schema);
   }
   return document;
+}
+
+bool has_error_row(const Json& rows) {
+  return std::ranges::any_of(rows,
+                             [](const Json& row) { return text_at(row, "status") == "error"; });
 }
 
 }  // namespace oomlab

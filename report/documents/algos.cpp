@@ -1,10 +1,12 @@
+#include "report/documents/algos.hpp"
+
 #include <algorithm>
 #include <cmath>
 
 #include <fmt/ranges.h>
 
 #include "harness/engine_advice.hpp"
-#include "report/documents/documents.hpp"
+#include "report/documents/common.hpp"
 
 namespace oomlab {
 namespace {
@@ -34,11 +36,9 @@ std::string short_notes(const Json& row) {
   if (row["status"] != "fits")
     return row["status"] == "wrong_result" ? "WRONG" : text_at(row, "status");
   std::vector<std::string> notes = texts_at(row, "notes");
+  const bool is_tf32 = row["dtype"] == "f32" && std::ranges::count(notes, "down_convert_inputs") == 0;
   for (std::string& note : notes) {
-    if (note == "tensor_core")
-      note = row["dtype"] == "f32" && !contains(row["notes"].dump(), "down_convert")
-                 ? "tf32"
-                 : "tensor cores";
+    if (note == "tensor_core") note = is_tf32 ? "tf32" : "tensor cores";
     if (names.contains(note)) note = names.at(note);
   }
   return fmt::format("{}", fmt::join(notes, ", "));
@@ -114,12 +114,15 @@ std::vector<Json> algos_rows(const Case& subject, const DeviceInfo& device, cons
   return rows;
 }
 
+const std::vector<const char*>& algos_op_keys() {
+  static const std::vector<const char*> keys{"case", "device", "layout", "dtype", "batch", "layer", "pass", "workspace_limit_bytes"};
+  return keys;
+}
+
 Page algos_page(const Json& document) {
   Page page;
   List general{"Notes", context_notes(document)};
-  const auto groups =
-      group_rows(document["rows"], {"case", "device", "layout", "dtype", "batch", "layer", "pass",
-                                    "engine_policy", "workspace_limit_bytes"});
+  const auto groups = group_rows(document["rows"], algos_op_keys());
   for (const std::vector<Json>& rows : groups) {
     const Json& first = rows.front();
     const bool is_converted =

@@ -1,22 +1,17 @@
+#include "report/documents/bisect.hpp"
+
 #include <algorithm>
 #include <map>
 
 #include <fmt/ranges.h>
-
 #include "report/documents/command.hpp"
-#include "report/documents/documents.hpp"
+#include "report/documents/common.hpp"
+#include "report/documents/sizes.hpp"
+#include "report/documents/ways_to_fit.hpp"
+
 
 namespace oomlab {
 namespace {
-
-const std::vector<const char*> bisect_setting{"case", "dtype", "pass", "engine_policy",
-                                              "workspace_limit_bytes"};
-
-std::vector<const char*> setting_and_device() {
-  std::vector<const char*> keys = bisect_setting;
-  keys.push_back("device");
-  return keys;
-}
 
 // The safe batch counts first, since an epoch's last, smaller batch must fit too. Equal batches
 // go to the layout that leaves more memory free.
@@ -193,9 +188,16 @@ Json bisect_row(const Case& subject, const DeviceInfo& device, const Bisection& 
   return row;
 }
 
+const std::vector<const char*>& bisect_setting_keys() {
+  static const std::vector<const char*> keys{"case", "batch", "dtype", "pass", "engine_policy", "workspace_limit_bytes"};
+  return keys;
+}
+
 void name_best_layouts(Json& rows) {
   Json named = Json::array();
-  for (std::vector<Json>& group : group_rows(rows, setting_and_device())) {
+  std::vector<const char*> keys = bisect_setting_keys();
+  keys.push_back("device");
+  for (std::vector<Json>& group : group_rows(rows, keys)) {
     const bool by_safe_batch =
         std::ranges::all_of(group, [](const Json& row) { return has(row, "safe_batch"); });
     const Json best = *std::ranges::max_element(
@@ -213,7 +215,7 @@ Page bisect_page(const Json& document) {
   if (has(document["rows"][0], "vary")) return size_page(document);
   Page page;
   Remarks remarks;
-  for (const std::vector<Json>& rows : group_rows(document["rows"], bisect_setting)) {
+  for (const std::vector<Json>& rows : group_rows(document["rows"], bisect_setting_keys())) {
     page.emplace_back(Heading{
         fmt::format("Largest batch of {}, {}", text_at(rows[0], "case"), setting_text(rows[0]))});
     page.emplace_back(batch_matrix(rows));

@@ -1,5 +1,6 @@
 #include "report/documents/command.hpp"
 
+
 #include <algorithm>
 
 #include <fmt/format.h>

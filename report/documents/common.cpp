@@ -1,9 +1,10 @@
+#include "report/documents/common.hpp"
+
 #include <ctime>
 
 #include <fmt/chrono.h>
 #include <fmt/ranges.h>
 
-#include "report/documents/documents.hpp"
 
 namespace oomlab {
 namespace {
@@ -72,6 +73,15 @@ Json new_row(const Case& subject, const DeviceInfo& device, Basis basis) {
 
 Json step_point_json(const StepPoint& point) {
   return {{"step", point.step}, {"stage", name_of(point.stage)}, {"layer", or_null(point.layer)}};
+}
+
+std::string step_point_text(const Json& point) {
+  const std::string stage = text_at(point, "stage");
+  const std::string layer = has(point, "layer") ? ", at " + text_at(point, "layer") : "";
+  if (stage == "setup") return "the set-up" + layer;
+  const std::string part =
+      stage == "recompute" ? "recomputation" : stage + (stage == "update" ? "" : " pass");
+  return fmt::format("the {} of step {}{}", part, text_at(point, "step"), layer);
 }
 
 Json failure_json(const Failure& failure) {

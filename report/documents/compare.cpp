@@ -1,13 +1,14 @@
 #include "report/documents/compare.hpp"
 
+
 #include <cmath>
 #include <deque>
 #include <map>
 #include <set>
 
 #include <fmt/ranges.h>
+#include "report/documents/common.hpp"
 
-#include "report/documents/documents.hpp"
 
 namespace oomlab {
 namespace {

@@ -1,4 +1,6 @@
-#include "report/documents/documents.hpp"
+#include "report/documents/devices.hpp"
+#include "report/documents/common.hpp"
+
 
 namespace oomlab {
 

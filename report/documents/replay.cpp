@@ -1,7 +1,27 @@
-#include "report/documents/documents.hpp"
+#include "report/documents/replay.hpp"
+#include "report/documents/common.hpp"
 #include "report/documents/snapshot.hpp"
 
+
 namespace oomlab {
+namespace {
+
+Table placement_table(const Json& rows) {
+  Table table{{{"event"},
+               {"id", true},
+               {"bytes", true},
+               {"region", true},
+               {"offset", true},
+               {"allocated", true}}};
+  for (const Json& row : rows) {
+    table.rows.push_back({text_at(row, "event"), text_at(row, "id"), count_at(row, "bytes"),
+                          text_at(row, "region"), count_at(row, "offset"),
+                          count_at(row, "allocated_bytes")});
+  }
+  return table;
+}
+
+}  // namespace
 
 Json replay_document(const Replay& replay, const DeviceInfo* device) {
   const Trace& trace = replay.trace;
@@ -55,13 +75,12 @@ Page replay_page(const Json& document) {
   const Json& differing = document["differing_lines"];
   Fields fields;
   const std::size_t events = document.value("events", rows.size());
-  const auto has = [&](const char* key) { return !text_at(document, key).empty(); };
-  if (has("alloc_conf")) fields.add("options", text_at(document, "alloc_conf"));
-  if (has("device")) fields.add("device", text_at(document, "device"));
+  fields.add("options", text_at(document, "alloc_conf"));
+  fields.add("device", text_at(document, "device"));
   fields.add("events", format_count(events));
   fields.add("failed", count_at(document, "failures"));
   fields.add("limit", size_at(document, "limit_bytes"));
-  if (has("device_free_bytes")) fields.add("device has", size_at(document, "device_free_bytes"));
+  fields.add("device has", size_at(document, "device_free_bytes"));
   fields.add("peak in use", size_at(document, "peak_bytes"));
   fields.add("peak reserved", size_at(document, "reserved_bytes"));
   if (document["compared"] != 0) {
@@ -70,29 +89,17 @@ Page replay_page(const Json& document) {
                    ? fmt::format("all {} rows that state a result", count_at(document, "compared"))
                    : fmt::format("{} of {} rows differ; the first is {} {}",
                                  format_count(differing.size()), count_at(document, "compared"),
-                                 has("snapshot") ? "entry" : "line", differing[0].dump()));
+                                 has(document, "snapshot") ? "entry" : "line", differing[0].dump()));
   }
   Page page{Heading{fmt::format("{} through the {} allocator ({})", text_at(document, "trace"),
                                 text_at(document, "allocator"), text_at(document, "basis"))},
             fields};
   if (events > most_replay_rows_shown) {
     page.emplace_back(Paragraph{"--format csv gives each placement."});
-    if (has("snapshot")) add_snapshot(page, document["snapshot"]);
-    return page;
+  } else {
+    page.emplace_back(placement_table(rows));
   }
-  Table table{{{"event"},
-               {"id", true},
-               {"bytes", true},
-               {"region", true},
-               {"offset", true},
-               {"allocated", true}}};
-  for (const Json& row : rows) {
-    table.rows.push_back({text_at(row, "event"), text_at(row, "id"), count_at(row, "bytes"),
-                          text_at(row, "region"), count_at(row, "offset"),
-                          count_at(row, "allocated_bytes")});
-  }
-  page.emplace_back(std::move(table));
-  if (has("snapshot")) add_snapshot(page, document["snapshot"]);
+  if (has(document, "snapshot")) add_snapshot(page, document["snapshot"]);
   return page;
 }
 

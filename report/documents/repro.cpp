@@ -1,7 +1,11 @@
+#include "report/documents/repro.hpp"
+
 #include "harness/cases/case_file.hpp"
 #include "io/toml_table.hpp"
-#include "report/documents/documents.hpp"
+#include "report/documents/common.hpp"
+#include "report/documents/matches.hpp"
 #include "report/documents/timeline.hpp"
+#include "report/documents/ways_to_fit.hpp"
 
 namespace oomlab {
 namespace {
@@ -12,8 +16,7 @@ std::string evidence_text(const Json& document) {
       {"totals", "the log's limit and bytes in use, in a heap that is one of many possible"},
       {"constructed",
        "the log does not state the memory in use, so the limit is one chosen to make this "
-       "allocation fail "
-       "first"},
+       "allocation fail first"},
       {"request_only", "the op is not rebuilt, only the request under what the log states"}};
   const std::string evidence = text_at(document, "evidence");
   if (evidence == "constructed" && is_set(document, "is_network")) {

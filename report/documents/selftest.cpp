@@ -1,6 +1,8 @@
-#include <map>
+#include "report/documents/selftest.hpp"
 
-#include "report/documents/documents.hpp"
+#include <map>
+#include "report/documents/common.hpp"
+
 
 namespace oomlab {
 

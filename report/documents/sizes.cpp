@@ -1,6 +1,9 @@
-#include <fmt/ranges.h>
+#include "report/documents/sizes.hpp"
 
-#include "report/documents/documents.hpp"
+#include <fmt/ranges.h>
+#include "report/documents/bisect.hpp"
+#include "report/documents/common.hpp"
+
 
 namespace oomlab {
 namespace {
@@ -48,7 +51,7 @@ Page size_page(const Json& document) {
   List notes{"Notes"};
   for (const std::vector<Json>& rows :
        group_rows(document["rows"],
-                  {"case", "batch", "dtype", "pass", "engine_policy", "workspace_limit_bytes"})) {
+                  bisect_setting_keys())) {
     page.emplace_back(
         Heading{fmt::format("Largest input of {} at batch {}, {}", text_at(rows[0], "case"),
                             text_at(rows[0], "batch"), setting_text(rows[0]))});

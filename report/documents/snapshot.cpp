@@ -1,5 +1,6 @@
 #include "report/documents/snapshot.hpp"
 
+
 namespace oomlab {
 namespace {
 
@@ -49,12 +50,7 @@ Json snapshot_device_json(const DeviceAnalysis& device, const std::vector<Site>&
 std::string short_site(const Json& row) {
   constexpr std::size_t widest = 44;
   if (!has(row, "file")) return "(no frame recorded)";
-  std::string text =
-      fmt::format("{}:{} {}", text_at(row, "file"), text_at(row, "line"), text_at(row, "function"));
-  if (text.size() <= widest) return text;
-  std::size_t start = text.size() - widest + 3;
-  while (start < text.size() && (text[start] & 0xC0) == 0x80) ++start;
-  return "..." + text.substr(start);
+  return shortened_in_front(fmt::format("{}:{} {}", text_at(row, "file"), text_at(row, "line"), text_at(row, "function")), widest);
 }
 
 struct SizeColumn {

@@ -1,7 +1,11 @@
+#include "report/documents/sweep.hpp"
+
 #include <algorithm>
 #include <set>
+#include "report/documents/common.hpp"
+#include "report/documents/peak.hpp"
+#include "report/documents/ways_to_fit.hpp"
 
-#include "report/documents/documents.hpp"
 
 namespace oomlab {
 namespace {

@@ -1,9 +1,11 @@
 #include "report/documents/timeline.hpp"
 
+
 #include <algorithm>
 #include <set>
+#include "report/documents/common.hpp"
+#include "report/documents/sweep.hpp"
 
-#include "report/documents/documents.hpp"
 
 namespace oomlab {
 namespace {

@@ -14,6 +14,11 @@ struct Chart {
   Table table;
 };
 
+inline constexpr std::size_t most_charts_of_a_result = 48;
+
+// Stops soon after the most that are shown, so that a longer list tells that some are left out.
+std::vector<Chart> charts_of_result(const Json& document);
+
 // Each adds nothing if its input lacks the figures.
 void add_heap_chart(const Json& incident, std::vector<Chart>& charts);
 // `holder` has `timeline`, `limit_bytes` and `failed`.

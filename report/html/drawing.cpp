@@ -106,11 +106,4 @@ patternTransform="rotate(45)"><rect width="1.5" height="6" class="area paper vei
 )svg";
 }
 
-std::string shortened(std::string_view text, std::size_t most) {
-  if (text.size() <= most) return std::string(text);
-  std::size_t end = most - 3;
-  while (end > 0 && (text[end] & 0xC0) == 0x80) --end;
-  return std::string(text.substr(0, end)) + "...";
-}
-
 }  // namespace oomlab

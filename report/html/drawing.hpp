@@ -45,7 +45,4 @@ class Drawing {
 // SVG elements that define the classes and the hatching, for light and dark.
 std::string drawing_styles();
 
-// At most `most` bytes, with an ellipsis if some are cut.
-std::string shortened(std::string_view text, std::size_t most);
-
 }  // namespace oomlab

@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "report/documents/documents.hpp"
 #include "report/html/charts.hpp"
+#include "report/documents/common.hpp"
 
 namespace oomlab {
 namespace {

@@ -2,8 +2,10 @@
 
 #include <fmt/format.h>
 
-#include "report/documents/documents.hpp"
 #include "report/html/charts.hpp"
+#include "report/documents/bisect.hpp"
+#include "report/documents/common.hpp"
+#include "report/documents/sizes.hpp"
 
 namespace oomlab {
 namespace {

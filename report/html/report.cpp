@@ -5,7 +5,6 @@
 #include <fmt/format.h>
 
 #include "core/errors.hpp"
-#include "report/documents/documents.hpp"
 #include "report/html/charts.hpp"
 #include "report/html/markup.hpp"
 #include "report/html/missing_keys.hpp"
@@ -13,8 +12,6 @@
 
 namespace oomlab {
 namespace {
-
-constexpr std::size_t most_charts_of_a_result = 48;
 
 constexpr const char* report_head = R"(<!DOCTYPE html>
 <html lang="en">
@@ -44,49 +41,6 @@ figure.planned{border:2px dashed #c08a1e}figure>svg{display:block;width:100%;hei
 figcaption{padding:0 .8rem .6rem;font-size:.88rem}summary{cursor:pointer;padding:.3rem 0}
 </style>
 )";
-
-std::vector<Chart> charts_of_result(const Json& document) {
-  std::vector<Chart> charts;
-  const std::string kind = text_at(document, "kind");
-  const Json none = Json::array();
-  const auto list = [&](const char* key) -> const Json& {
-    return has(document, key) ? document[key] : none;
-  };
-  // One more than is shown tells that some are left out.
-  const auto for_each = [&](const auto& items, const auto& add) {
-    for (const auto& item : items) {
-      if (charts.size() <= most_charts_of_a_result) add(item, charts);
-    }
-  };
-  if (kind == "explain") {
-    for_each(group_rows(list("incidents"), {"log", "fatal"}), [](const auto& alike, auto& all) {
-      if (is_set(alike.front(), "fatal")) add_heap_chart(alike.front(), all);
-    });
-  } else if (kind == "repro") {
-    for_each(has(document, "rows") ? list("rows") : Json::array({document}), [](const Json& row,
-                                                                                auto& all) {
-      add_step_chart(row, text_at(row.at("case"), "name") + " on " + text_at(row, "device"), all);
-    });
-  } else if (kind == "sweep") {
-    for_each(group_rows(list("rows"), sweep_series_keys()), add_batch_charts);
-    for_each(list("timelines"), [](const Json& entry, auto& all) {
-      add_step_chart(
-          entry,
-          fmt::format("{} on {}, batch {}, {} {}", text_at(entry, "case"), text_at(entry, "device"),
-                      text_at(entry, "batch"), text_at(entry, "layout"), setting_text(entry)),
-          all);
-    });
-  } else if (kind == "algos") {
-    for_each(group_rows(list("rows"), {"case", "device", "layout", "dtype", "batch", "layer",
-                                       "pass", "workspace_limit_bytes"}),
-             add_engine_chart);
-  } else if (kind == "bisect") {
-    for_each(group_rows(list("rows"), {"case", "batch", "dtype", "pass", "engine_policy",
-                                       "workspace_limit_bytes"}),
-             add_matrix_chart);
-  }
-  return charts;
-}
 
 std::string svg_data_link(const std::string& svg) {
   std::string link = "data:image/svg+xml,";

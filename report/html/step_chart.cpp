@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "report/documents/documents.hpp"
 #include "report/html/charts.hpp"
+#include "report/documents/common.hpp"
 
 namespace oomlab {
 namespace {
@@ -69,13 +69,6 @@ void draw_refusal(Drawing& drawing, const Plot& plot, const Json& failed, double
 }
 
 }  // namespace
-
-Drawing::Key draw_limit(Drawing& drawing, const Plot& plot, const Json& row, bool is_in_view) {
-  const double y = plot.y(amount_at(row, "limit_bytes"));
-  if (is_in_view) drawing.line(Plot::left, y, Plot::right, y, "ring");
-  return {Drawing::Key::Shape::line, "ring",
-          "limit " + size_at(row, "limit_bytes") + (is_in_view ? "" : ", above the scale")};
-}
 
 void add_step_chart(const Json& holder, const std::string& subject, std::vector<Chart>& charts) {
   if (!has(holder, "timeline")) return;

@@ -90,6 +90,14 @@ TEST_F(OwnProgram, CtrlCCleansUpAndGivesWhatIsKnown) {
   expect_all_gone();
 }
 
+TEST_F(OwnProgram, ATrialEndsWhenOomlabIsKilled) {
+  // The lock is free again only when every process of the trial has gone.
+  const std::string script =
+      "exec 9>lock; flock 9; trap '' TERM; sleep 600 & sleep 0.5; kill -9 $PPID; wait";
+  EXPECT_NE(run(bisecting(script)).status, 0);
+  EXPECT_EQ(shell("flock --timeout 60 lock true").status, 0);
+}
+
 TEST_F(OwnProgram, BadFlagsRunNothing) {
   for (const char* flags : {"--ok-pattern '('", "--model nothing", "--logs t.sh/x", "--device t4",
                             "--step 9 --max-batch 8", "--ok-after 0"})

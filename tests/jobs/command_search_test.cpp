@@ -6,7 +6,7 @@
 
 #include <gmock/gmock.h>
 
-#include "jobs/command_runner.hpp"
+#include "jobs/command_verdict.hpp"
 #include "repro/logs/read_log.hpp"
 
 namespace oomlab {

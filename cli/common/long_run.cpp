@@ -1,13 +1,16 @@
-#include "cli/long_run.hpp"
+#include "cli/common/long_run.hpp"
 
 #include <filesystem>
 
 #include <fmt/ranges.h>
 
+#include "cli/common/exit_status.hpp"
 #include "core/lists.hpp"
 #include "core/text.hpp"
 #include "harness/cases/case_file.hpp"
 #include "report/result_file.hpp"
+#include "report/run_identity.hpp"
+#include "report/documents/common.hpp"
 
 namespace oomlab {
 namespace {
@@ -165,13 +168,14 @@ Json LongRun::rows(const Work::MakeRows& make_rows) {
   });
 }
 
-void LongRun::write(Json rows, const Json& more) {
+ExitStatus LongRun::finish(Json rows, const Json& more) {
   Json document = new_document(kind_, work_.context);
   if (!identity_.is_null()) document.update(identity_);
   document["rows"] = std::move(rows);
   document.update(more);
   flags_.write(document);
   if (journal_) journal_->discard();
+  return exit_status_of(document);
 }
 
 }  // namespace oomlab

@@ -1,6 +1,6 @@
-#include "cli/input.hpp"
+#include "cli/common/input.hpp"
 
-#include "cli/snapshot_input.hpp"
+#include "cli/common/snapshot_input.hpp"
 #include "harness/cases/case_file.hpp"
 #include "harness/onnx/read_onnx.hpp"
 #include "io/files.hpp"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cli/case_flags.hpp"
+#include "cli/common/case_flags.hpp"
 #include "harness/cases/suite.hpp"
 
 namespace oomlab {

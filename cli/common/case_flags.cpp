@@ -1,4 +1,4 @@
-#include "cli/case_flags.hpp"
+#include "cli/common/case_flags.hpp"
 
 #include <charconv>
 
@@ -17,6 +17,8 @@ double parse_positive(std::string_view text) {
   if (!is_valid) throw InputError("'{}' is not a number above 0 and up to a million", text);
   return value;
 }
+
+std::vector<std::string> parse_words(std::string_view list) { return split(list, ','); }
 
 void add_layer_flags(CLI::App& command, LayerOverrides& layer) {
   command.option_defaults()->group("Layer (to supply what a log lacks, or to do without a file)");
@@ -108,7 +110,7 @@ void CaseFlags::add_to(CLI::App& command) {
              "Batches whose gradients make one update");
   add_parsed(
       command, "--checkpoints", "LIST", settings.checkpoints,
-      [](std::string_view list) { return split(list, ','); },
+      parse_words,
       "Recompute activations up to each of these layers");
   add_parsed(command, "--limit", "SIZE", settings.limit, parse_size, "What the allocator may use");
   add_parsed(command, "--held", "SIZE", settings.held, parse_size,
@@ -123,7 +125,7 @@ void CaseFlags::add_to(CLI::App& command) {
                    "Leave out engines whose results vary");
   command.add_flag("--no-tf32", settings.no_tf32, "Leave out engines that lower f32's precision");
   add_parsed(
-      command, "--case", "LIST", case_names, [](std::string_view list) { return split(list, ','); },
+      command, "--case", "LIST", case_names, parse_words,
       "Only these cases of a suite");
   add_layer_flags(command, layer);
   device.add_to(command);

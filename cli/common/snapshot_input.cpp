@@ -1,4 +1,4 @@
-#include "cli/snapshot_input.hpp"
+#include "cli/common/snapshot_input.hpp"
 
 #include <array>
 

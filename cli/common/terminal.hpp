@@ -1,28 +1,12 @@
 #pragma once
 
 #include <mutex>
-
-#include "cli/command.hpp"
-#include "report/render.hpp"
+#include <string_view>
 
 namespace oomlab {
 
-// --format and -o.
-class Output {
- public:
-  void add_flags(CLI::App& command);
-
-  // Empty for standard output.
-  const std::string& path() const { return path_; }
-  // Without --format, a file's extension decides.
-  Format format() const;
-  void write(const Json& document) const;
-  void write_text(std::string_view text) const;
-
- private:
-  std::optional<Format> format_;
-  std::string path_;
-};
+// The columns to fill on a descriptor, which need not be a terminal.
+std::size_t terminal_width(int descriptor);
 
 // One line on stderr.
 void print_note(std::string_view text);

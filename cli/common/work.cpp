@@ -1,20 +1,12 @@
-#include "cli/work.hpp"
+#include "cli/common/work.hpp"
 
-#include <atomic>
-#include <future>
-#include <map>
 #include <numeric>
 
-#include "jobs/parallel.hpp"
+#include "cli/common/rerun_command.hpp"
+#include "jobs/schedule.hpp"
 
 namespace oomlab {
 namespace {
-
-struct DeviceShare {
-  std::string device;
-  std::vector<std::size_t> indices;
-  DeviceInfo info;
-};
 
 // Returns a note on what the memory conditions now are, if a user might expect otherwise.
 std::string settle_memory(Case& subject, LoggedMemory policy, bool devices_are_named) {
@@ -33,13 +25,14 @@ std::string settle_memory(Case& subject, LoggedMemory policy, bool devices_are_n
 std::vector<std::string> likely_slips(const Case& subject) {
   std::vector<std::string> slips;
   const Shape& input = subject.input;
-  if (is_network(subject) && input.size() == 3 && input[0] == input[1] && input[0] >= 16 &&
+  const bool is_whole = is_network(subject);
+  if (is_whole && input.size() == 3 && input[0] == input[1] && input[0] >= 16 &&
       input[2] <= 4) {
     slips.push_back(fmt::format(
         "the input is read as {} channels of {}x{}; channels come first in either layout", input[0],
         input[1], input[2]));
   }
-  if (!is_network(subject) && subject.layers.size() > 1 && subject.mode == Mode::infer) {
+  if (!is_whole && subject.layers.size() > 1 && subject.mode == Mode::infer) {
     slips.push_back(fmt::format(
         "{} is a chain of the four basic ops, so it does not train as a network does; end it with "
         "a cross_entropy layer for that",
@@ -54,12 +47,6 @@ void add_logged_memory_flag(CLI::App& command, LoggedMemory& policy) {
   command.add_flag_callback(
       "--logged-memory", [&policy] { policy = LoggedMemory::keep; },
       "Keep a log's limit and heap on the named devices");
-}
-
-bool has_broken_row(const Json& rows) {
-  return std::ranges::any_of(rows, [](const Json& row) {
-    return row["status"] == "error" || row["status"] == "wrong_result";
-  });
 }
 
 Work::Work(const CaseFlags& flags, const Input& input, const WorkOptions& options,
@@ -132,54 +119,18 @@ void Work::note_device(const DeviceInfo& info, const Point& first) {
 
 void Work::visit(const std::vector<std::size_t>& indices, const Visit& job) {
   Progress progress(indices.size());
-  const auto work_on = [&](std::size_t index, Runner& runner) {
-    const Point& point = points_[index];
+  std::vector<std::string> devices;
+  devices.reserve(indices.size());
+  for (const std::size_t index : indices) devices.push_back(points_[index].device);
+  const auto work_on = [&](std::size_t task, Runner& runner) {
+    const Point& point = points_[indices[task]];
     progress.show(fmt::format("{} on {}, {} {}", point.subject.name, point.device,
                               name_of(point.subject.layout), name_of(point.subject.dtype)));
-    job(index, runner, progress);
+    job(indices[task], runner, progress);
     progress.advance();
   };
-  std::vector<DeviceShare> shares;
-  for (const std::size_t index : indices) {
-    const std::string& device = points_[index].device;
-    if (shares.empty() || shares.back().device != device) shares.push_back({device});
-    shares.back().indices.push_back(index);
-  }
-  std::atomic<bool> has_failed = false;
-  const auto run_in_turn = [&](const std::vector<DeviceShare*>& queue) {
-    try {
-      for (DeviceShare* share : queue) {
-        const std::unique_ptr<Runner> runner = open_runner(share->device, flags_.device.worker);
-        share->info = runner->info();
-        for (const std::size_t index : share->indices) {
-          if (!has_failed && !is_planned(share->device)) work_on(index, *runner);
-        }
-      }
-    } catch (...) {
-      has_failed = true;
-      throw;
-    }
-  };
-  // "cuda" and "cuda:0" are one card.
-  std::map<int, std::vector<DeviceShare*>> by_card;
-  std::vector<DeviceShare*> on_host;
-  std::vector<std::size_t> planned;
-  for (DeviceShare& share : shares) {
-    const std::optional<int> card = cuda_index(share.device);
-    (card ? by_card[*card] : on_host).push_back(&share);
-    if (is_planned(share.device))
-      planned.insert(planned.end(), share.indices.begin(), share.indices.end());
-  }
-  std::vector<std::future<void>> cards;
-  cards.reserve(by_card.size());
-  for (const auto& [card, queue] : by_card)
-    cards.push_back(std::async(std::launch::async, run_in_turn, queue));
-  for (std::future<void>& card : cards) card.get();
-  run_in_turn(on_host);
-  for (const DeviceShare& share : shares) note_device(share.info, points_[share.indices.front()]);
-  run_in_parallel(planned.size(), [&](std::size_t turn) {
-    work_on(planned[turn], *open_runner(points_[planned[turn]].device, flags_.device.worker));
-  });
+  for (const auto& [info, first_task] : run_on_devices(devices, flags_.device.worker, work_on))
+    note_device(info, points_[indices[first_task]]);
 }
 
 Json Work::rows(const MakeRows& make_rows) {
@@ -220,37 +171,8 @@ std::optional<Ceilings> Work::known_ceilings(const std::string& id, DType dtype)
 }
 
 std::string Work::rerun_command(const Point& point) const {
-  const CLI::App& app = *flags_.app;
-  const Case& subject = point.subject;
-  std::string command = "oomlab " + app.get_name();
-  const auto add = [&](std::string_view flag, const std::string& value) {
-    command += fmt::format(" {} {}", flag, shell_quote(value));
-  };
-  if (!flags_.input.empty()) command += " " + shell_quote(flags_.input);
-  if (is_suite_) add("--case", subject.name);
-  for (const CLI::Option* option : app.get_options()) {
-    const std::string flag = option->get_name();
-    const bool varies = option->get_group().starts_with("Axes") ||
-                        option->get_group() == "Output" || flag == "--device" || flag == "--case" ||
-                        flag == "--logged-memory" || flag == "--save-case";
-    if (option->count() == 0 || option->get_positional() || varies) continue;
-    option->get_expected_max() == 0 ? void(command += " " + flag)
-                                    : add(flag, option->results().front());
-  }
-  add("--device", point.device);
-  if (subject.expect && app.get_option_no_throw("--logged-memory") != nullptr)
-    command += " --logged-memory";
-  if (!options_.finds_batch) {
-    add("--batch", std::to_string(subject.batch));
-  } else if (!flags_.axes.batches.empty()) {
-    add("--batch", std::to_string(flags_.axes.batches.front()));
-  }
-  add("--layout", name_of(subject.layout));
-  add("--dtype", name_of(subject.dtype));
-  if (subject.pass) add("--pass", name_of(*subject.pass));
-  if (subject.engine) add("--engine", subject.engine->text());
-  if (subject.workspace_limit) add("--workspace-limit", std::to_string(*subject.workspace_limit));
-  return command;
+  return command_for_point(flags_, point.subject, point.device,
+                           {.names_case = is_suite_, .names_batch = !options_.finds_batch});
 }
 
 }  // namespace oomlab

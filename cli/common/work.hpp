@@ -2,9 +2,9 @@
 
 #include <mutex>
 
-#include "cli/input.hpp"
-#include "cli/output.hpp"
-#include "report/documents/documents.hpp"
+#include "cli/common/input.hpp"
+#include "cli/common/output.hpp"
+#include "report/documents/common.hpp"
 
 namespace oomlab {
 
@@ -19,9 +19,6 @@ enum class LoggedMemory {
 
 // Adds --logged-memory, which turns `policy` into keep.
 void add_logged_memory_flag(CLI::App& command, LoggedMemory& policy);
-
-// Whether the device itself failed at a point.
-bool has_broken_row(const Json& rows);
 
 struct WorkOptions {
   LoggedMemory logged_memory = LoggedMemory::keep;
@@ -48,8 +45,7 @@ class Work {
   // Keeps the points `first`, `first + step` and so on.
   void keep_every(std::size_t step, std::size_t first);
 
-  // Each real device takes its points one at a time. The cards run side by side, then the CPU alone
-  // so that nothing disturbs its times, and then the plans on every core.
+  // Runs `job` at these points, each on its device.
   void visit(const std::vector<std::size_t>& indices, const Visit& job);
   // The rows of every point, in order, each with the command that makes it again.
   Json rows(const MakeRows& make_rows);

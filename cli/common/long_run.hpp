@@ -4,8 +4,8 @@
 #include <mutex>
 #include <optional>
 
-#include "cli/output.hpp"
-#include "cli/work.hpp"
+#include "cli/common/output.hpp"
+#include "cli/common/work.hpp"
 #include "jobs/journal.hpp"
 #include "report/shards.hpp"
 
@@ -27,8 +27,8 @@ class LongRun {
 
   // As Work::rows, but a point that an earlier run finished is not run again.
   Json rows(const Work::MakeRows& make_rows);
-  // `more` has the document's keys that follow its rows.
-  void write(Json rows, const Json& more = Json::object());
+  // Writes the result. `more` has the document's keys that follow its rows.
+  ExitStatus finish(Json rows, const Json& more = Json::object());
 
  private:
   void open_journal(const std::string& path);

@@ -1,0 +1,48 @@
+#include "cli/common/rerun_command.hpp"
+
+namespace oomlab {
+
+namespace {
+
+bool is_shared_by_points(const CLI::Option& option) {
+  const std::string flag = option.get_name();
+  return !option.get_positional() && !option.get_group().starts_with("Axes") &&
+         option.get_group() != "Output" && flag != "--device" && flag != "--case" &&
+         flag != "--logged-memory" && flag != "--save-case";
+}
+
+}  // namespace
+
+std::string command_for_point(const CaseFlags& flags, const Case& subject, const std::string& device, PointNaming naming) {
+  const CLI::App& app = *flags.app;
+  std::string command = "oomlab " + app.get_name();
+  const auto add = [&](std::string_view flag, const std::string& value) {
+    command += fmt::format(" {} {}", flag, shell_quote(value));
+  };
+  if (!flags.input.empty()) command += " " + shell_quote(flags.input);
+  if (naming.names_case) add("--case", subject.name);
+  for (const CLI::Option* option : app.get_options()) {
+    if (option->count() == 0 || !is_shared_by_points(*option)) continue;
+    if (option->get_expected_max() == 0) {
+      command += " " + option->get_name();
+    } else {
+      add(option->get_name(), option->results().front());
+    }
+  }
+  add("--device", device);
+  if (subject.expect && app.get_option_no_throw("--logged-memory") != nullptr)
+    command += " --logged-memory";
+  if (naming.names_batch) {
+    add("--batch", std::to_string(subject.batch));
+  } else if (!flags.axes.batches.empty()) {
+    add("--batch", std::to_string(flags.axes.batches.front()));
+  }
+  add("--layout", name_of(subject.layout));
+  add("--dtype", name_of(subject.dtype));
+  if (subject.pass) add("--pass", name_of(*subject.pass));
+  if (subject.engine) add("--engine", subject.engine->text());
+  if (subject.workspace_limit) add("--workspace-limit", std::to_string(*subject.workspace_limit));
+  return command;
+}
+
+}  // namespace oomlab

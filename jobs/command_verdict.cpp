@@ -1,0 +1,105 @@
+#include "jobs/command_verdict.hpp"
+
+#include <algorithm>
+#include <fstream>
+
+#include <sys/wait.h>
+
+#include "repro/logs/read_log.hpp"
+
+namespace oomlab {
+
+namespace {
+
+// What a runtime says last when the host refuses it memory. It has no figures to explain.
+bool ends_in_host_refusal(const std::string& path) {
+  const std::vector<std::string> lines = last_lines_of(path);
+  const auto last_few = std::min<std::ptrdiff_t>(3, std::ssize(lines));
+  return std::any_of(lines.end() - last_few, lines.end(), [](const std::string& line) {
+    return line.starts_with("MemoryError") || contains(line, "std::bad_alloc") ||
+           contains(line, "Cannot allocate memory");
+  });
+}
+
+// Whether the trial's log has a fatal OOM, whose figures the trial then gets.
+bool take_logged_oom(CommandTrial& trial) {
+  const Log log = read_log(trial.log_path);
+  const Incident* failure = log.first_fatal();
+  if (failure == nullptr) return trial.is_host_failure = ends_in_host_refusal(trial.log_path);
+  take_oom_figures(*failure, trial);
+  return true;
+}
+
+}  // namespace
+
+void judge_exit_status(int status, CommandTrial& trial) {
+  const bool has_oom = take_logged_oom(trial);
+  trial.reason = WIFSIGNALED(status) ? fmt::format("signal {}", WTERMSIG(status))
+                                     : fmt::format("exit status {}", WEXITSTATUS(status));
+  // A shell reports its child's signal as 128 more.
+  const int signal = WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status) - 128;
+  if (status == 0) {
+    trial.verdict = CommandVerdict::passed;
+    if (has_oom) {
+      trial.caveat =
+          "A trial passed by exit status 0 though its log has an OOM. Does the program catch the "
+          "error, or a pipe hide its status?";
+    }
+  } else if (has_oom) {
+    trial.verdict = CommandVerdict::out_of_memory;
+  } else if (signal == SIGKILL) {
+    trial.verdict = CommandVerdict::out_of_memory;
+    trial.is_host_failure = true;
+    trial.reason = "killed";
+    trial.caveat =
+        "A trial got SIGKILL, which is assumed to be from the host's OOM killer. `dmesg` would "
+        "confirm it.";
+  } else {
+    trial.verdict = CommandVerdict::error;
+  }
+}
+
+void judge_survivor(bool survival_passes, CommandTrial& trial) {
+  if (take_logged_oom(trial)) {
+    // One rank's OOM often leaves the others waiting.
+    trial.verdict = CommandVerdict::out_of_memory;
+    trial.reason = "hung after an OOM";
+  } else if (survival_passes) {
+    trial.verdict = CommandVerdict::passed;
+    trial.reason = "outlived --ok-after";
+  } else {
+    trial.verdict = CommandVerdict::inconclusive;
+    trial.reason = "timed out";
+  }
+}
+
+void take_oom_figures(const Incident& failure, CommandTrial& trial) {
+  const auto bytes = [](const std::optional<Figure>& figure) { return figure ? figure->value : 0; };
+  trial.is_host_failure = failure.device == "cpu";
+  trial.requested_bytes = bytes(failure.requested);
+  trial.in_use_bytes = bytes(failure.in_use);
+  trial.room_bytes = saturating_subtract(bytes(failure.limit), bytes(failure.other_use));
+  if (failure.in_use && failure.device_free) {
+    // The context and other processes have the rest of the card.
+    const Bytes reachable = trial.in_use_bytes + bytes(failure.cached) + bytes(failure.device_free);
+    trial.room_bytes = failure.limit ? std::min(trial.room_bytes, reachable) : reachable;
+  }
+}
+
+std::vector<std::string> last_lines_of(const std::string& path) {
+  constexpr std::ptrdiff_t most_lines = 20;
+  std::string text(8_KiB, '\0');
+  std::ifstream log(path, std::ios::binary | std::ios::ate);
+  log.seekg(std::max<std::streamoff>(0, std::streamoff(log.tellg()) - std::ssize(text)));
+  log.read(text.data(), std::ssize(text));
+  text.resize(log.gcount());
+  std::vector<std::string> lines;
+  for (std::string line : split(text, '\n')) {
+    while (line.ends_with('\r')) line.pop_back();
+    if (!trim(line).empty()) lines.push_back(line.substr(line.rfind('\r') + 1));
+  }
+  lines.erase(lines.begin(), lines.end() - std::min(most_lines, std::ssize(lines)));
+  return lines;
+}
+
+}  // namespace oomlab

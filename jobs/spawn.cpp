@@ -1,0 +1,47 @@
+#include "jobs/spawn.hpp"
+
+#include <csignal>
+#include <cstring>
+#include <memory>
+
+#include <spawn.h>
+#include <unistd.h>
+
+#include "core/errors.hpp"
+
+namespace oomlab {
+
+pid_t spawn(std::vector<std::string> arguments, const std::vector<Redirection>& redirections,
+            Session session) {
+  const auto check = [&](int cause) {
+    if (cause != 0)
+      throw DeviceError("cannot start {}: {}", arguments.front(), std::strerror(cause));
+  };
+  posix_spawn_file_actions_t actions;
+  check(::posix_spawn_file_actions_init(&actions));
+  const std::unique_ptr<posix_spawn_file_actions_t, int (*)(posix_spawn_file_actions_t*)>
+      owned_actions(&actions, ::posix_spawn_file_actions_destroy);
+  for (const auto& [ours, theirs] : redirections)
+    check(::posix_spawn_file_actions_adddup2(&actions, ours, theirs));
+
+  posix_spawnattr_t attributes;
+  check(::posix_spawnattr_init(&attributes));
+  const std::unique_ptr<posix_spawnattr_t, int (*)(posix_spawnattr_t*)> owned_attributes(
+      &attributes, ::posix_spawnattr_destroy);
+  sigset_t none;
+  ::sigemptyset(&none);
+  check(::posix_spawnattr_setsigmask(&attributes, &none));
+  check(::posix_spawnattr_setflags(&attributes, session == Session::ours
+                                                    ? POSIX_SPAWN_SETSIGMASK
+                                                    : POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSID));
+
+  std::vector<char*> argv;
+  argv.reserve(arguments.size() + 1);
+  for (std::string& argument : arguments) argv.push_back(argument.data());
+  argv.push_back(nullptr);
+  pid_t pid = 0;
+  check(::posix_spawn(&pid, argv[0], &actions, &attributes, argv.data(), environ));
+  return pid;
+}
+
+}  // namespace oomlab

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include <sys/types.h>
+
+namespace oomlab {
+
+// One of our descriptors, and the number that it has in the new process.
+struct Redirection {
+  int ours, theirs;
+};
+
+enum class Session { ours, its_own };
+
+// Starts the program `arguments[0]`, with no signal held back. Throws DeviceError if it cannot.
+pid_t spawn(std::vector<std::string> arguments, const std::vector<Redirection>& redirections,
+            Session session);
+
+}  // namespace oomlab

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "harness/survey.hpp"
+#include "report/documents/common.hpp"
+
+namespace oomlab {
+
+std::vector<Json> algos_rows(const Case& subject, const DeviceInfo& device, const OpSurvey& survey,
+                             const Ceilings& ceilings);
+// The keys in which the rows of one op agree.
+const std::vector<const char*>& algos_op_keys();
+Page algos_page(const Json& document);
+
+}  // namespace oomlab

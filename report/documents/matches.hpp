@@ -1,0 +1,12 @@
+#pragma once
+
+#include "repro/rebuild/network_match.hpp"
+#include "report/json.hpp"
+#include "report/page.hpp"
+
+namespace oomlab {
+
+Json matches_json(const std::vector<NetworkMatch>& matches, const Incident& incident);
+void show_matches(const Json& document, Page& page);
+
+}  // namespace oomlab

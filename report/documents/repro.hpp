@@ -1,0 +1,12 @@
+#pragma once
+
+#include "repro/reproduce.hpp"
+#include "report/documents/common.hpp"
+
+namespace oomlab {
+
+// A suite's document has these as rows. One case's has the keys at its top.
+Json repro_row(const Reproduction& result, const DeviceInfo& device);
+Page repro_page(const Json& document);
+
+}  // namespace oomlab

@@ -1,0 +1,84 @@
+#include <algorithm>
+#include <cctype>
+
+#include <fmt/format.h>
+#include <re2/re2.h>
+
+#include "core/op.hpp"
+#include "report/page.hpp"
+
+namespace oomlab {
+
+namespace {
+
+// Pairs of backticks stay, since they make code and nothing inside them acts.
+std::string markdown_text(std::string_view raw) {
+  // Markdown is for pasting in public, where a home directory would give a name away.
+  static const RE2 home(
+      R"((?:[A-Za-z]:)?(?:[/\\][\w.-]+)*?[/\\](?:\w*home\d*|Users)[/\\][^/\\\s]+|^/root\b)",
+      RE2::Latin1);
+  std::string text = printable(raw);
+  RE2::GlobalReplace(&text, home, "~");
+  const bool has_code = std::ranges::count(text, '`') % 2 == 0 && !contains(text, "``");
+  std::string escaped;
+  bool in_code = false;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    const char letter = text[at];
+    const auto is_word = [&](std::size_t index) {
+      return index < text.size() && std::isalnum(static_cast<unsigned char>(text[index])) != 0;
+    };
+    if (letter == '`' && has_code) {
+      in_code = !in_code;
+    } else if (letter == '|' || (!in_code && contains("\\`*_[]<>&~@#$", {&letter, 1}) &&
+                                 !(letter == '_' && is_word(at - 1) && is_word(at + 1)))) {
+      escaped += '\\';
+    }
+    escaped += letter;
+  }
+  return escaped;
+}
+
+std::string markdown_table(const Table& table) {
+  std::string titles = "|";
+  std::string rule = "|";
+  for (const Table::Column& column : table.columns) {
+    titles += fmt::format(" {} |", markdown_text(column.title));
+    rule += column.is_number ? "---:|" : "---|";
+  }
+  std::string text = titles + "\n" + rule + "\n";
+  for (const std::vector<std::string>& row : table.rows) {
+    text += "|";
+    for (const std::string& cell : row) text += fmt::format(" {} |", markdown_text(cell));
+    text += "\n";
+  }
+  return text;
+}
+
+}  // namespace
+
+std::string page_as_markdown(const Page& page) {
+  return joined_blocks(
+      page,
+      Overloaded{[](const Heading& heading) { return "### " + markdown_text(heading.text) + "\n"; },
+                 [](const Paragraph& paragraph) { return markdown_text(paragraph.text) + "\n"; },
+                 [](const Fields& fields) {
+                   std::string text;
+                   for (const auto& [name, value] : fields.rows) {
+                     text += fmt::format("- **{}:** {}\n", name, markdown_text(value));
+                   }
+                   return text;
+                 },
+                 [](const List& list) {
+                   std::string text =
+                       list.title.empty() || list.items.empty() ? "" : "**" + list.title + "**\n\n";
+                   for (std::size_t index = 0; index < list.items.size(); ++index) {
+                     text += list.marker(index) + markdown_text(list.items[index]) + "\n";
+                   }
+                   return text;
+                 },
+                 [](const Table& table) {
+                   return table.rows.empty() ? "" : markdown_table(without_empty_columns(table));
+                 }});
+}
+
+}  // namespace oomlab
