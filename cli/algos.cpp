@@ -1,7 +1,8 @@
+#include "report/documents/algos.hpp"
+
 #include "cli/common/long_run.hpp"
 #include "cli/common/work.hpp"
 #include "repro/rebuild/rebuild.hpp"
-#include "report/documents/algos.hpp"
 
 namespace oomlab {
 

@@ -1,10 +1,11 @@
+#include "report/documents/bisect.hpp"
+
 #include "cli/bisect_command.hpp"
 #include "cli/common/long_run.hpp"
 #include "cli/common/work.hpp"
-#include "repro/rebuild/rebuild.hpp"
-#include "report/documents/bisect.hpp"
 #include "report/documents/sizes.hpp"
 #include "report/documents/ways_to_fit.hpp"
+#include "repro/rebuild/rebuild.hpp"
 
 namespace oomlab {
 
@@ -13,7 +14,8 @@ constexpr Spelling spelling_of(Varied) { return {"quantity", "batch size"}; }
 
 namespace {
 
-void try_wanted_batch(Case subject, std::int64_t batch, const Work& work, Runner& runner, Json& row) {
+void try_wanted_batch(Case subject, std::int64_t batch, const Work& work, Runner& runner,
+                      Json& row) {
   subject.batch = batch;
   const Trial trial = runner.trial(subject, Depth::plan);
   // Runs may have found less room than the plan.
@@ -60,7 +62,8 @@ Action define_bisect(CLI::App& command) {
     if (flags->own_program.is_given()) {
       if (flags->output.resumes || flags->output.shard)
         throw InputError("--command is one search, so it takes neither --resume nor --shard");
-      return flags->own_program.bisect(*flags, flags->options.max_batch, flags->output, command_line);
+      return flags->own_program.bisect(*flags, flags->options.max_batch, flags->output,
+                                       command_line);
     }
     const bool finds_batch = flags->varied == Varied::batch;
     if (finds_batch && flags->axes.batches.size() > 1) {

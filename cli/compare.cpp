@@ -1,7 +1,8 @@
 
+#include "report/documents/compare.hpp"
+
 #include "cli/common/output.hpp"
 #include "report/result_file.hpp"
-#include "report/documents/compare.hpp"
 
 namespace oomlab {
 

@@ -1,7 +1,8 @@
+#include "report/documents/devices.hpp"
+
 #include "cli/common/case_flags.hpp"
 #include "cli/common/output.hpp"
 #include "report/documents/common.hpp"
-#include "report/documents/devices.hpp"
 
 namespace oomlab {
 
@@ -28,7 +29,8 @@ Action define_devices(CLI::App& command) {
       const std::optional<int> index = cuda_index(flags->device);
       if (!index)
         throw InputError("--capture reads a live card, such as cuda:0, not '{}'", flags->device);
-      flags->output.write_text(gpu_profile_text(with_reserve(cuda_module().capture(*index), flags->reserve)));
+      flags->output.write_text(
+          gpu_profile_text(with_reserve(cuda_module().capture(*index), flags->reserve)));
       return exit_done;
     }
     RunContext context{
@@ -37,8 +39,7 @@ Action define_devices(CLI::App& command) {
                               "--reserve changes that.",
                               format_size(flags->reserve.value_or(default_gpu_reserve)))}};
     std::vector<GpuProfile> models = gpu_catalogue();
-    for (GpuProfile& model : models)
-      model = with_reserve(model, flags->reserve);
+    for (GpuProfile& model : models) model = with_reserve(model, flags->reserve);
     std::vector<LocalGpu> local;
     try {
       local = cuda_module().local_gpus();

@@ -1,9 +1,10 @@
+#include "report/merge.hpp"
+
 #include <algorithm>
 #include <filesystem>
 
-#include "cli/common/output.hpp"
 #include "cli/common/exit_status.hpp"
-#include "report/merge.hpp"
+#include "cli/common/output.hpp"
 #include "repro/rebuild/rebuild.hpp"
 
 namespace oomlab {

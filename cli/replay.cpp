@@ -1,3 +1,5 @@
+#include "report/documents/replay.hpp"
+
 #include "cli/common/case_flags.hpp"
 #include "cli/common/output.hpp"
 #include "cli/common/snapshot_input.hpp"
@@ -5,7 +7,6 @@
 #include "harness/snapshot/snapshot_trace.hpp"
 #include "io/files.hpp"
 #include "jobs/devices.hpp"
-#include "report/documents/replay.hpp"
 #include "report/documents/snapshot.hpp"
 
 namespace oomlab {

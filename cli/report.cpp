@@ -33,10 +33,10 @@ Action define_report(CLI::App& command) {
     for (const std::string& path : flags->paths) results.push_back({path, read_result(path)});
     const std::string page = html_report(results);
     if (flags->page_path == "-") {
-Output().write_text(page);
-} else {
-write_file(flags->page_path, page);
-}
+      Output().write_text(page);
+    } else {
+      write_file(flags->page_path, page);
+    }
     return exit_done;
   };
 }

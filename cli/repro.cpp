@@ -1,13 +1,14 @@
-#include "cli/common/output.hpp"
+#include "report/documents/repro.hpp"
+
 #include "cli/common/exit_status.hpp"
+#include "cli/common/output.hpp"
 #include "cli/common/work.hpp"
 #include "harness/cases/case_file.hpp"
 #include "io/files.hpp"
-#include "repro/logs/read_log.hpp"
 #include "report/documents/common.hpp"
 #include "report/documents/matches.hpp"
-#include "report/documents/repro.hpp"
 #include "report/documents/ways_to_fit.hpp"
+#include "repro/logs/read_log.hpp"
 
 namespace oomlab {
 

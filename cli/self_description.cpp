@@ -38,7 +38,9 @@ std::string manual_page(const CLI::App& app) {
     page += fmt::format(".PP\n.nf\n{}\n.fi\n", roff_text(command->get_footer()));
   }
   return page +
-         ".SH EXIT STATUS\n0 done; 1 a negative answer; 2 bad usage or input; 3 a device or library failed.\n.SH SEE ALSO\nThe manual and examples in share/doc/oomlab, under the prefix of "
+         ".SH EXIT STATUS\n0 done; 1 a negative answer; 2 bad usage or input; 3 a device or "
+         "library failed.\n.SH SEE ALSO\nThe manual and examples in share/doc/oomlab, under the "
+         "prefix of "
          "this installation.\n";
 }
 

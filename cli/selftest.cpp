@@ -1,6 +1,7 @@
+#include "report/documents/selftest.hpp"
+
 #include "cli/common/output.hpp"
 #include "cli/common/work.hpp"
-#include "report/documents/selftest.hpp"
 
 namespace oomlab {
 

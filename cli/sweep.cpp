@@ -1,8 +1,9 @@
+#include "report/documents/sweep.hpp"
+
 #include "cli/common/long_run.hpp"
 #include "cli/common/work.hpp"
 #include "io/files.hpp"
 #include "report/documents/common.hpp"
-#include "report/documents/sweep.hpp"
 #include "report/documents/timeline.hpp"
 #include "report/documents/ways_to_fit.hpp"
 
@@ -91,7 +92,7 @@ Action define_sweep(CLI::App& command) {
     });
     name_knees(rows);
     add_ways_to_fit(work, rows);
-    
+
     const Json timelines = sweep_timelines(work, rows);
     return run.finish(std::move(rows), {{"timelines", timelines}});
   };

@@ -7,12 +7,12 @@
 
 #include "core/errors.hpp"
 #include "core/text.hpp"
-#include "report/result_file.hpp"
-#include "report/run_identity.hpp"
-#include "report/shards.hpp"
 #include "report/documents/bisect.hpp"
 #include "report/documents/sweep.hpp"
 #include "report/documents/timeline.hpp"
+#include "report/result_file.hpp"
+#include "report/run_identity.hpp"
+#include "report/shards.hpp"
 
 namespace oomlab {
 namespace {

@@ -1,6 +1,7 @@
 #include "report/render.hpp"
 
 #include <map>
+
 #include "report/documents/algos.hpp"
 #include "report/documents/bisect.hpp"
 #include "report/documents/compare.hpp"
@@ -11,7 +12,6 @@
 #include "report/documents/selftest.hpp"
 #include "report/documents/sweep.hpp"
 #include "report/documents/what_if.hpp"
-
 
 namespace oomlab {
 

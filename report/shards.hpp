@@ -5,8 +5,6 @@
 #include <string_view>
 #include <vector>
 
-
-
 namespace oomlab {
 
 inline constexpr std::int64_t max_shards = 10'000;

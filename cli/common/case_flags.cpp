@@ -108,10 +108,8 @@ void CaseFlags::add_to(CLI::App& command) {
   command.add_flag("--amp", settings.amp, "Mixed precision, as under PyTorch's autocast");
   add_parsed(command, "--accumulate", "N", settings.accumulate, parse_count,
              "Batches whose gradients make one update");
-  add_parsed(
-      command, "--checkpoints", "LIST", settings.checkpoints,
-      parse_words,
-      "Recompute activations up to each of these layers");
+  add_parsed(command, "--checkpoints", "LIST", settings.checkpoints, parse_words,
+             "Recompute activations up to each of these layers");
   add_parsed(command, "--limit", "SIZE", settings.limit, parse_size, "What the allocator may use");
   add_parsed(command, "--held", "SIZE", settings.held, parse_size,
              "What the rest of the program takes of that");
@@ -124,9 +122,7 @@ void CaseFlags::add_to(CLI::App& command) {
   command.add_flag("--deterministic", settings.deterministic,
                    "Leave out engines whose results vary");
   command.add_flag("--no-tf32", settings.no_tf32, "Leave out engines that lower f32's precision");
-  add_parsed(
-      command, "--case", "LIST", case_names, parse_words,
-      "Only these cases of a suite");
+  add_parsed(command, "--case", "LIST", case_names, parse_words, "Only these cases of a suite");
   add_layer_flags(command, layer);
   device.add_to(command);
 }

@@ -8,9 +8,9 @@
 #include "core/lists.hpp"
 #include "core/text.hpp"
 #include "harness/cases/case_file.hpp"
+#include "report/documents/common.hpp"
 #include "report/result_file.hpp"
 #include "report/run_identity.hpp"
-#include "report/documents/common.hpp"
 
 namespace oomlab {
 namespace {

@@ -2,11 +2,9 @@
 
 #include <cstring>
 
-
 #include <unistd.h>
 
 #include "io/files.hpp"
-
 
 namespace oomlab {
 
@@ -30,7 +28,8 @@ Format Output::format() const {
 }
 
 void Output::write(const Json& document) const {
-  write_text(render(document, format(), path_.empty() ? terminal_width(STDOUT_FILENO) : default_page_width));
+  write_text(render(document, format(),
+                    path_.empty() ? terminal_width(STDOUT_FILENO) : default_page_width));
 }
 
 void Output::write_text(std::string_view text) const {

@@ -13,7 +13,8 @@ bool is_shared_by_points(const CLI::Option& option) {
 
 }  // namespace
 
-std::string command_for_point(const CaseFlags& flags, const Case& subject, const std::string& device, PointNaming naming) {
+std::string command_for_point(const CaseFlags& flags, const Case& subject,
+                              const std::string& device, PointNaming naming) {
   const CLI::App& app = *flags.app;
   std::string command = "oomlab " + app.get_name();
   const auto add = [&](std::string_view flag, const std::string& value) {

@@ -26,8 +26,7 @@ std::vector<std::string> likely_slips(const Case& subject) {
   std::vector<std::string> slips;
   const Shape& input = subject.input;
   const bool is_whole = is_network(subject);
-  if (is_whole && input.size() == 3 && input[0] == input[1] && input[0] >= 16 &&
-      input[2] <= 4) {
+  if (is_whole && input.size() == 3 && input[0] == input[1] && input[0] >= 16 && input[2] <= 4) {
     slips.push_back(fmt::format(
         "the input is read as {} channels of {}x{}; channels come first in either layout", input[0],
         input[1], input[2]));

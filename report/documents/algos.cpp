@@ -36,7 +36,8 @@ std::string short_notes(const Json& row) {
   if (row["status"] != "fits")
     return row["status"] == "wrong_result" ? "WRONG" : text_at(row, "status");
   std::vector<std::string> notes = texts_at(row, "notes");
-  const bool is_tf32 = row["dtype"] == "f32" && std::ranges::count(notes, "down_convert_inputs") == 0;
+  const bool is_tf32 =
+      row["dtype"] == "f32" && std::ranges::count(notes, "down_convert_inputs") == 0;
   for (std::string& note : notes) {
     if (note == "tensor_core") note = is_tf32 ? "tf32" : "tensor cores";
     if (names.contains(note)) note = names.at(note);
@@ -115,7 +116,8 @@ std::vector<Json> algos_rows(const Case& subject, const DeviceInfo& device, cons
 }
 
 const std::vector<const char*>& algos_op_keys() {
-  static const std::vector<const char*> keys{"case", "device", "layout", "dtype", "batch", "layer", "pass", "workspace_limit_bytes"};
+  static const std::vector<const char*> keys{"case",  "device", "layout", "dtype",
+                                             "batch", "layer",  "pass",   "workspace_limit_bytes"};
   return keys;
 }
 

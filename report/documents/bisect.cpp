@@ -4,11 +4,11 @@
 #include <map>
 
 #include <fmt/ranges.h>
+
 #include "report/documents/command.hpp"
 #include "report/documents/common.hpp"
 #include "report/documents/sizes.hpp"
 #include "report/documents/ways_to_fit.hpp"
-
 
 namespace oomlab {
 namespace {
@@ -189,7 +189,8 @@ Json bisect_row(const Case& subject, const DeviceInfo& device, const Bisection& 
 }
 
 const std::vector<const char*>& bisect_setting_keys() {
-  static const std::vector<const char*> keys{"case", "batch", "dtype", "pass", "engine_policy", "workspace_limit_bytes"};
+  static const std::vector<const char*> keys{"case", "batch",         "dtype",
+                                             "pass", "engine_policy", "workspace_limit_bytes"};
   return keys;
 }
 

@@ -1,6 +1,5 @@
 #include "report/documents/command.hpp"
 
-
 #include <algorithm>
 
 #include <fmt/format.h>

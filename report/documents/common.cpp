@@ -5,7 +5,6 @@
 #include <fmt/chrono.h>
 #include <fmt/ranges.h>
 
-
 namespace oomlab {
 namespace {
 

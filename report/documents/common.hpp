@@ -2,12 +2,13 @@
 
 #include <map>
 
-#include "harness/trial.hpp"
 #include "harness/timing/ceilings.hpp"
+#include "harness/trial.hpp"
 #include "report/json.hpp"
 #include "report/page.hpp"
 
-// What the commands' documents share. Each command has its result as JSON, and a page that shows that JSON to a person.
+// What the commands' documents share. Each command has its result as JSON, and a page that shows
+// that JSON to a person.
 
 namespace oomlab {
 

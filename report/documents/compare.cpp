@@ -1,14 +1,13 @@
 #include "report/documents/compare.hpp"
 
-
 #include <cmath>
 #include <deque>
 #include <map>
 #include <set>
 
 #include <fmt/ranges.h>
-#include "report/documents/common.hpp"
 
+#include "report/documents/common.hpp"
 
 namespace oomlab {
 namespace {

@@ -1,6 +1,6 @@
 #include "report/documents/devices.hpp"
-#include "report/documents/common.hpp"
 
+#include "report/documents/common.hpp"
 
 namespace oomlab {
 

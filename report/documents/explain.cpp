@@ -4,11 +4,11 @@
 
 #include <fmt/ranges.h>
 
+#include "report/documents/common.hpp"
+#include "report/documents/snapshot.hpp"
 #include "repro/advice/advice.hpp"
 #include "repro/heap_analysis.hpp"
 #include "repro/snapshot_incidents.hpp"
-#include "report/documents/common.hpp"
-#include "report/documents/snapshot.hpp"
 
 namespace oomlab {
 namespace {

@@ -2,9 +2,9 @@
 
 #include "harness/snapshot/analysis.hpp"
 #include "kernels/gpu_profile.hpp"
-#include "repro/incident.hpp"
 #include "report/json.hpp"
 #include "report/page.hpp"
+#include "repro/incident.hpp"
 
 namespace oomlab {
 

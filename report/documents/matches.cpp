@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include <fmt/format.h>
-#include "report/documents/common.hpp"
 
+#include "report/documents/common.hpp"
 
 namespace oomlab {
 
@@ -34,9 +34,10 @@ void show_matches(const Json& document, Page& page) {
   constexpr std::size_t widest_name = 24;
   Table table{{{"batch", true}, {"layer"}, {"op"}, {"stage"}, {"in use", true}, {"match"}}};
   for (const Json& match : document["matches"]) {
-    table.rows.push_back({text_at(match, "batch"), shortened_in_front(text_at(match, "layer"), widest_name), text_at(match, "op"),
-                          text_at(match, "stage"), size_at(match, "in_use_bytes"),
-                          text_at(match, "match")});
+    table.rows.push_back({text_at(match, "batch"),
+                          shortened_in_front(text_at(match, "layer"), widest_name),
+                          text_at(match, "op"), text_at(match, "stage"),
+                          size_at(match, "in_use_bytes"), text_at(match, "match")});
   }
   const std::string logged = size_at(document["matches"][0], "logged_in_use_bytes");
   page.emplace_back(Heading{"Where the network agrees with the log, best first"});

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "repro/rebuild/network_match.hpp"
 #include "report/json.hpp"
 #include "report/page.hpp"
+#include "repro/rebuild/network_match.hpp"
 
 namespace oomlab {
 

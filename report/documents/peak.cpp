@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include <fmt/ranges.h>
-#include "report/documents/common.hpp"
 
+#include "report/documents/common.hpp"
 
 namespace oomlab {
 

@@ -1,7 +1,7 @@
 #include "report/documents/replay.hpp"
+
 #include "report/documents/common.hpp"
 #include "report/documents/snapshot.hpp"
-
 
 namespace oomlab {
 namespace {
@@ -84,12 +84,13 @@ Page replay_page(const Json& document) {
   fields.add("peak in use", size_at(document, "peak_bytes"));
   fields.add("peak reserved", size_at(document, "reserved_bytes"));
   if (document["compared"] != 0) {
-    fields.add("as recorded",
-               differing.empty()
-                   ? fmt::format("all {} rows that state a result", count_at(document, "compared"))
-                   : fmt::format("{} of {} rows differ; the first is {} {}",
-                                 format_count(differing.size()), count_at(document, "compared"),
-                                 has(document, "snapshot") ? "entry" : "line", differing[0].dump()));
+    fields.add(
+        "as recorded",
+        differing.empty()
+            ? fmt::format("all {} rows that state a result", count_at(document, "compared"))
+            : fmt::format("{} of {} rows differ; the first is {} {}",
+                          format_count(differing.size()), count_at(document, "compared"),
+                          has(document, "snapshot") ? "entry" : "line", differing[0].dump()));
   }
   Page page{Heading{fmt::format("{} through the {} allocator ({})", text_at(document, "trace"),
                                 text_at(document, "allocator"), text_at(document, "basis"))},

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "repro/reproduce.hpp"
 #include "report/documents/common.hpp"
+#include "repro/reproduce.hpp"
 
 namespace oomlab {
 

@@ -1,8 +1,8 @@
 #include "report/documents/selftest.hpp"
 
 #include <map>
-#include "report/documents/common.hpp"
 
+#include "report/documents/common.hpp"
 
 namespace oomlab {
 

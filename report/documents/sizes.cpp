@@ -1,9 +1,9 @@
 #include "report/documents/sizes.hpp"
 
 #include <fmt/ranges.h>
+
 #include "report/documents/bisect.hpp"
 #include "report/documents/common.hpp"
-
 
 namespace oomlab {
 namespace {
@@ -49,9 +49,7 @@ Json size_row(const Case& subject, const DeviceInfo& device, const SizeBisection
 Page size_page(const Json& document) {
   Page page;
   List notes{"Notes"};
-  for (const std::vector<Json>& rows :
-       group_rows(document["rows"],
-                  bisect_setting_keys())) {
+  for (const std::vector<Json>& rows : group_rows(document["rows"], bisect_setting_keys())) {
     page.emplace_back(
         Heading{fmt::format("Largest input of {} at batch {}, {}", text_at(rows[0], "case"),
                             text_at(rows[0], "batch"), setting_text(rows[0]))});

@@ -1,6 +1,5 @@
 #include "report/documents/snapshot.hpp"
 
-
 namespace oomlab {
 namespace {
 
@@ -50,7 +49,9 @@ Json snapshot_device_json(const DeviceAnalysis& device, const std::vector<Site>&
 std::string short_site(const Json& row) {
   constexpr std::size_t widest = 44;
   if (!has(row, "file")) return "(no frame recorded)";
-  return shortened_in_front(fmt::format("{}:{} {}", text_at(row, "file"), text_at(row, "line"), text_at(row, "function")), widest);
+  return shortened_in_front(
+      fmt::format("{}:{} {}", text_at(row, "file"), text_at(row, "line"), text_at(row, "function")),
+      widest);
 }
 
 struct SizeColumn {

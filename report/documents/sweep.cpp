@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <set>
+
 #include "report/documents/common.hpp"
 #include "report/documents/peak.hpp"
 #include "report/documents/ways_to_fit.hpp"
-
 
 namespace oomlab {
 namespace {

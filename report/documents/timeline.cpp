@@ -1,11 +1,10 @@
 #include "report/documents/timeline.hpp"
 
-
 #include <algorithm>
 #include <set>
+
 #include "report/documents/common.hpp"
 #include "report/documents/sweep.hpp"
-
 
 namespace oomlab {
 namespace {

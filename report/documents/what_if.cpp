@@ -1,6 +1,6 @@
 #include "report/documents/what_if.hpp"
-#include "report/documents/common.hpp"
 
+#include "report/documents/common.hpp"
 
 namespace oomlab {
 namespace {
@@ -138,7 +138,8 @@ std::string settings_legend(const Json& document) {
     for (const char* proof : {"least", "safe"})
       widest = std::max(widest, row[proof]["widest_untried_bytes"].get<Bytes>());
   }
-  return "* is the recorded setting. \"least\" is the least limit that completes; from \"safe\" on, every limit does. " +
+  return "* is the recorded setting. \"least\" is the least limit that completes; from \"safe\" "
+         "on, every limit does. " +
          (widest == 0 ? "All are exact."
                       : fmt::format("Those with ~ are from a sample of limits, with gaps of up to "
                                     "{}; the others are exact.",

@@ -1,11 +1,11 @@
 #include "report/html/charts.hpp"
 
 #include <fmt/format.h>
+
 #include "report/documents/algos.hpp"
 #include "report/documents/bisect.hpp"
 #include "report/documents/common.hpp"
 #include "report/documents/sweep.hpp"
-
 
 namespace oomlab {
 
@@ -40,11 +40,9 @@ std::vector<Chart> charts_of_result(const Json& document) {
           all);
     });
   } else if (kind == "algos") {
-    for_each(group_rows(list("rows"), algos_op_keys()),
-             add_engine_chart);
+    for_each(group_rows(list("rows"), algos_op_keys()), add_engine_chart);
   } else if (kind == "bisect") {
-    for_each(group_rows(list("rows"), bisect_setting_keys()),
-             add_matrix_chart);
+    for_each(group_rows(list("rows"), bisect_setting_keys()), add_matrix_chart);
   }
   return charts;
 }

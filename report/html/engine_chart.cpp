@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "report/html/charts.hpp"
 #include "report/documents/common.hpp"
+#include "report/html/charts.hpp"
 
 namespace oomlab {
 namespace {

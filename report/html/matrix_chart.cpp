@@ -2,10 +2,10 @@
 
 #include <fmt/format.h>
 
-#include "report/html/charts.hpp"
 #include "report/documents/bisect.hpp"
 #include "report/documents/common.hpp"
 #include "report/documents/sizes.hpp"
+#include "report/html/charts.hpp"
 
 namespace oomlab {
 namespace {
