@@ -16,6 +16,10 @@ constexpr Spelling spelling_of(FrameworkKind) {
   return {"framework", "none tensorflow0 tensorflow1 tensorflow pytorch"};
 }
 
+constexpr bool is_tensorflow(FrameworkKind kind) {
+  return kind != FrameworkKind::none && kind != FrameworkKind::pytorch;
+}
+
 enum class Mode { infer, train };
 constexpr Spelling spelling_of(Mode) { return {"mode", "infer train"}; }
 

@@ -57,7 +57,7 @@ std::pair<const SurveyRow*, std::string> by_rank(const Candidates& ranked) {
 
 std::string setting_for(const Case& subject, const DeviceInfo& device, const Op& op,
                         const Engine& engine) {
-  const bool tensorflow_chooses = subject.framework != FrameworkKind::none &&
+  const bool tensorflow_chooses = is_tensorflow(subject.framework) &&
                                   device.kind != DeviceKind::cpu &&
                                   std::holds_alternative<ConvOp>(op);
   if (!tensorflow_chooses) return "--engine " + shell_quote(engine.name);

@@ -61,6 +61,11 @@ TEST_F(Surveys, AdviseTheSmallestEngineCloseToTheFastest) {
   EXPECT_EQ(advice.setting, "TF_CUDNN_WORKSPACE_LIMIT_IN_MB=2");
 }
 
+TEST_F(Surveys, AdviseTensorFlowsSettingOnlyToTensorFlow) {
+  subject.framework = FrameworkKind::pytorch;
+  EXPECT_EQ(advise_engine(subject, scripted.device.details, survey())->setting, "--engine good");
+}
+
 TEST_F(Surveys, APlansAdviceClaimsNoSpeed) {
   const EngineAdvice advice = *advise_engine(subject, scripted.device.details, survey(Depth::plan));
   EXPECT_EQ(advice.setting, "--engine bare");
