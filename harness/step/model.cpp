@@ -95,7 +95,7 @@ void Model::provide_inputs() {
     Shape dims = index == 0 ? subject_.input : subject_.more_inputs[index - 1].shape;
     dims.insert(dims.begin(), subject_.batch);
     // As the first layer sees it, so that a 1-D one prints with its height of 1.
-    const Shape printed = bench_.is_network ? dims : nodes_.front().layer.input.dims;
+    const Shape printed = bench_.is_network || index > 0 ? dims : nodes_.front().layer.input.dims;
     Tensor tensor =
         executor_.allocate(index == 0 ? "x" : subject_.more_inputs[index - 1].name, Role::input,
                            stored_shape(printed, subject_.layout), subject_.dtype);

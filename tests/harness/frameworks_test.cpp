@@ -82,6 +82,13 @@ TEST(Steps, InitialisationCountsTheOptimizersSlots) {
   EXPECT_EQ(outline_of(subject, {}).tensor_bytes, 5 * 120);
 }
 
+TEST(Steps, EachInputOfAPartHasItsOwnShape) {
+  Case subject = conv_case(2, {3, 8}, 4, 3);
+  subject.more_inputs = {{"mask", {5}}};
+  EXPECT_THAT(allocations(subject),
+              ElementsAre("w[4,3,1,3]", "x[2,3,1,8]", "mask[2,5]", "y[2,4,1,6]"));
+}
+
 // The copies around a convolution must not only have the right sizes: they must give its result.
 TEST(TensorFlowSteps, GiveTheSameValuesAsTheDirectConvolution) {
   for (const auto& [stride, dilation] : {std::pair{2, 1}, {1, 3}}) {
