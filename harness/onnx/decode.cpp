@@ -132,6 +132,17 @@ StatedTensor decode_statement(const ::onnx::ValueInfoProto& proto) {
   return stated;
 }
 
+// Protobuf keeps what it read before it failed. Nodes come first in a graph, so the last one is
+// known to be whole only if something follows it.
+[[noreturn]] void refuse_broken(const ::onnx::GraphProto& graph, const Folder& folder) {
+  const bool is_past_nodes =
+      graph.has_name() || graph.initializer_size() > 0 || graph.input_size() > 0;
+  const int whole_nodes = graph.node_size() - (is_past_nodes ? 0 : 1);
+  if (whole_nodes <= 0) throw InputError("this is no ONNX model, or the file is cut short");
+  throw InputError("the file looks cut short: it can be read as far as {}",
+                   decode_node(graph.node(whole_nodes - 1), folder).title());
+}
+
 }  // namespace
 
 Model decode_model(std::string content, const Folder& folder) {
@@ -143,7 +154,7 @@ Model decode_model(std::string content, const Folder& folder) {
   }
   ::onnx::ModelProto proto;
   if (!proto.ParseFromString(content) || proto.graph().node_size() == 0) {
-    throw InputError("this is no ONNX model, or the file is cut short");
+    refuse_broken(proto.graph(), folder);
   }
   std::string().swap(content);
   Model model{.producer = proto.producer_name()};

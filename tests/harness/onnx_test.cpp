@@ -168,6 +168,18 @@ TEST(Onnx, RefusesEveryTruncation) {
   }
 }
 
+TEST(Onnx, NamesTheLastNodeOfAFileThatIsCutShort) {
+  OnnxBuilder m({0, 4});
+  m.node("Mul", {m.node("Tanh", {m.node("Relu", {"x"})}), m.weight({4}, "gain")});
+  const std::string whole = m.bytes();
+  const auto cut_at = [&](std::size_t size) {
+    return [&whole, size] { parse_onnx(whole.substr(0, size), "model.onnx"); };
+  };
+  EXPECT_THAT(cut_at(whole.find("Mul2")),
+              is_refused_with("cut short: it can be read as far as node 'Tanh1' (Tanh)"));
+  EXPECT_THAT(cut_at(whole.rfind("gain")), is_refused_with("as far as node 'Mul2' (Mul)"));
+}
+
 TEST(Onnx, SortsADeepChainThatIsWrittenBackwards) {
   OnnxBuilder m({0, 4});
   std::string x = "x";
