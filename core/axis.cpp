@@ -1,6 +1,6 @@
 #include "core/axis.hpp"
 
-#include "core/layer.hpp"
+#include "core/tensor.hpp"
 
 namespace oomlab {
 

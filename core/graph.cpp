@@ -42,10 +42,9 @@ class Placer {
   std::vector<PlacedLayer> place_all() && {
     placed_.reserve(subject_.layers.size());
     for (const Layer& layer : subject_.layers) {
-      std::string name = layer.name.empty() ? name_of(layer.kind) : layer.name;
-      if (layer.name.empty() && subject_.layers.size() > 1) {
-        name += fmt::format("_{}", placed_.size() + 1);
-      }
+      const bool is_named_by_kind = layer.name.empty() && subject_.layers.size() == 1;
+      const std::string name =
+          is_named_by_kind ? name_of(layer.kind) : name_in_list(layer, placed_.size());
       try {
         place(layer, name);
       } catch (const LayerError& error) {
@@ -76,12 +75,11 @@ class Placer {
   }
 
   void place(const Layer& layer, const std::string& name) {
-    const bool is_source = layer.kind == LayerKind::parameter ||
-                           layer.kind == LayerKind::constant || layer.kind == LayerKind::request;
     std::vector<int> sources;
     sources.reserve(layer.inputs.size());
     for (const std::string& input : layer.inputs) sources.push_back(source_named(input));
-    if (sources.empty() && !is_source) sources.push_back(static_cast<int>(placed_.size()) - 1);
+    if (sources.empty() && !is_source(layer.kind))
+      sources.push_back(static_cast<int>(placed_.size()) - 1);
     std::vector<Activation> inputs;
     inputs.reserve(sources.size());
     for (const int source : sources) {
@@ -106,8 +104,12 @@ class Placer {
 
 bool is_network(const Case& subject) {
   return std::ranges::any_of(subject.layers, [](const Layer& layer) {
-    return layer.kind > LayerKind::request || !layer.inputs.empty();
+    return !is_basic(layer.kind) || !layer.inputs.empty();
   });
+}
+
+std::string name_in_list(const Layer& layer, std::size_t index) {
+  return layer.name.empty() ? fmt::format("{}_{}", name_of(layer.kind), index + 1) : layer.name;
 }
 
 std::vector<PlacedLayer> place_layers(const Case& subject) {

@@ -19,6 +19,9 @@ bool is_network(const Case& subject);
 // LayerError for the first that cannot be, and InputError for a bad input or batch.
 std::vector<PlacedLayer> place_layers(const Case& subject);
 
+// The name that place_layers gives the layer at `index` of a case of several.
+std::string name_in_list(const Layer& layer, std::size_t index);
+
 // The layers that nothing reads.
 std::vector<std::size_t> outputs_of(const std::vector<PlacedLayer>& layers);
 

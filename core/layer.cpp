@@ -26,4 +26,15 @@ Padding parse_padding(std::string_view text) {
   return {.amounts = parse_dimensions(text)};
 }
 
+void require_range(std::string_view key, std::int64_t value, std::int64_t least) {
+  if (value < least || value > max_dimension) {
+    throw LayerError(key, fmt::format("'{}' must be between {} and {}, not {}", key, least,
+                                      format_count(max_dimension), value));
+  }
+}
+
+void require_given(std::string_view key, bool given) {
+  if (!given) throw LayerError(key, fmt::format("this layer needs '{}', of 1 or more", key));
+}
+
 }  // namespace oomlab

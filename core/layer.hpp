@@ -70,6 +70,25 @@ constexpr std::optional<Curve> curve_of(LayerKind kind) {
   if (kind < LayerKind::relu) return std::nullopt;
   return static_cast<Curve>(static_cast<int>(kind) - static_cast<int>(LayerKind::relu));
 }
+static_assert(spelling_of(LayerKind{}).names.ends_with(spelling_of(Curve{}).names) &&
+                  curve_of(LayerKind::hardsigmoid) == Curve::hardsigmoid,
+              "LayerKind must end with every Curve, in the same order");
+
+// The kinds that stand for a part of a model: the libraries' four ops, and a request.
+constexpr bool is_basic(LayerKind kind) { return kind <= LayerKind::request; }
+
+constexpr bool is_convolution(LayerKind kind) {
+  return kind == LayerKind::conv2d || kind == LayerKind::conv_transpose;
+}
+
+constexpr bool is_window_pool(LayerKind kind) {
+  return kind == LayerKind::max_pool || kind == LayerKind::avg_pool;
+}
+
+// It reads nothing.
+constexpr bool is_source(LayerKind kind) {
+  return kind == LayerKind::parameter || kind == LayerKind::constant || kind == LayerKind::request;
+}
 
 constexpr bool is_loss(LayerKind kind) {
   return kind == LayerKind::cross_entropy || kind == LayerKind::mse;
@@ -146,7 +165,8 @@ class LayerError : public InputError {
   std::size_t layer = 0;
 };
 
-// cuDNN and oneDNN take no larger dimension.
-inline constexpr std::int64_t max_dimension = (std::int64_t{1} << 31) - 1;
+// These throw LayerError.
+void require_range(std::string_view key, std::int64_t value, std::int64_t least = 1);
+void require_given(std::string_view key, bool given);
 
 }  // namespace oomlab

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/placement_windows.hpp"
+
 namespace oomlab {
 namespace {
 
@@ -16,8 +18,7 @@ std::size_t from_front(std::string_view key, std::int64_t axis, const Shape& dim
 
 void check_input_count(LayerKind kind, std::size_t count) {
   using enum LayerKind;
-  const bool is_source = kind == parameter || kind == constant;
-  const std::size_t least = is_source ? 0 : kind == add || kind == multiply ? 2 : 1;
+  const std::size_t least = is_source(kind) ? 0 : kind == add || kind == multiply ? 2 : 1;
   const bool takes_more = kind == add || kind == concat;
   if (count == least || (count > least && takes_more) || (count == 2 && kind == resize)) return;
   throw LayerError("inputs", fmt::format("{} takes {}{} in 'inputs', not {}", name_of(kind), least,
@@ -86,7 +87,7 @@ Shape concatenated(Inputs inputs, std::size_t axis) {
                        fmt::format("{} and {} cannot be joined along axis {}",
                                    format_shape(inputs[0].dims), format_shape(input.dims), axis));
     }
-    dims[axis] += input.dims[axis];
+    dims[axis] = static_cast<std::int64_t>(checked_add(dims[axis], input.dims[axis]));
   }
   return dims;
 }
@@ -185,7 +186,8 @@ void place_by_kind(const Layer& layer, Inputs inputs, PlacedLayer& placed) {
     case slice:
       return place_slice(layer, placed);
     case batch_norm:
-      if (dims.size() > 5) throw LayerError("op", "batch norm takes at most 3 spatial axes");
+      if (dims.size() > 2 + max_spatial_axes)
+        throw LayerError("op", "batch norm takes at most 3 spatial axes");
       from_front("op", 1, dims);
       placed.op = BatchNormOp{.dtype = placed.dtype, .layout = placed.input.layout, .input = dims};
       break;
@@ -230,17 +232,6 @@ void place_by_kind(const Layer& layer, Inputs inputs, PlacedLayer& placed) {
 
 }  // namespace
 
-void require_range(std::string_view key, std::int64_t value, std::int64_t least) {
-  if (value < least || value > max_dimension) {
-    throw LayerError(key, fmt::format("'{}' must be between {} and {}, not {}", key, least,
-                                      format_count(max_dimension), value));
-  }
-}
-
-void require_given(std::string_view key, bool given) {
-  if (!given) throw LayerError(key, fmt::format("this layer needs '{}', of 1 or more", key));
-}
-
 Bytes PlacedLayer::parameter_bytes() const {
   if (kind == LayerKind::parameter) return byte_count(output.dims, dtype);
   if (kind == LayerKind::batch_norm) return byte_count({2, input.dims[1]}, accumulator_of(dtype));
@@ -249,7 +240,7 @@ Bytes PlacedLayer::parameter_bytes() const {
     return byte_count({2, element_count(row)}, dtype);
   }
   const auto* dense = std::get_if<DenseOp>(&op);
-  if (dense == nullptr && kind != LayerKind::conv2d && kind != LayerKind::conv_transpose) return 0;
+  if (dense == nullptr && !is_convolution(kind)) return 0;
   const std::int64_t outputs = dense != nullptr ? dense->units : output.dims[1];
   return checked_add(operands_of(op)[1].bytes(), bias ? byte_count({outputs}, dtype) : 0);
 }

@@ -38,11 +38,4 @@ struct PlacedLayer {
 // Throws LayerError.
 PlacedLayer place_layer(const Layer& layer, std::span<const Activation> inputs, DType dtype);
 
-// For the files that share this job.
-void require_range(std::string_view key, std::int64_t value, std::int64_t least = 1);
-void require_given(std::string_view key, bool given);
-void place_conv(const Layer& layer, PlacedLayer& placed);
-void place_pool(const Layer& layer, PlacedLayer& placed);
-void place_resize(const Layer& layer, std::span<const Activation> inputs, PlacedLayer& placed);
-
 }  // namespace oomlab

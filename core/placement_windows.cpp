@@ -1,20 +1,16 @@
+#include "core/placement_windows.hpp"
+
 #include <algorithm>
-#include <cmath>
-
-#include "core/placement.hpp"
-
-// The layers that move a window over spatial axes.
 
 namespace oomlab {
 namespace {
 
 std::size_t count_spatial_axes(const PlacedLayer& placed, std::string_view what) {
-  const std::size_t rank = placed.input.dims.size();
-  if (rank < 3 || rank > 5) {
+  if (!has_spatial_axes(placed.input.dims)) {
     throw LayerError("op",
                      fmt::format("{} needs an input with channels and 1 to 3 spatial axes", what));
   }
-  return rank - 2;
+  return placed.input.dims.size() - 2;
 }
 
 template <typename Number>
@@ -136,7 +132,7 @@ void place_conv(const Layer& layer, PlacedLayer& placed) {
 void place_pool(const Layer& layer, PlacedLayer& placed) {
   const std::size_t axes = count_spatial_axes(placed, "pooling");
   PoolOp op{.kind = PoolOp::Kind::adaptive, .dtype = placed.dtype, .layout = placed.input.layout};
-  if (layer.kind == LayerKind::max_pool || layer.kind == LayerKind::avg_pool) {
+  if (is_window_pool(layer.kind)) {
     ConvOp window = window_of(layer, axes, placed);
     if (layer.padding.same) pad_to_same(window);
     for (std::size_t axis = 0; axis < window.kernel.size(); ++axis) {

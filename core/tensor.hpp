@@ -20,6 +20,10 @@ constexpr Spelling spelling_of(Layout) { return {"layout", "nchw nhwc"}; }
 // "Stored" dimensions are in memory order, outermost first, as frameworks print them.
 using Shape = std::vector<std::int64_t>;
 
+// cuDNN and oneDNN take no larger dimension.
+inline constexpr std::int64_t max_dimension = (std::int64_t{1} << 31) - 1;
+inline constexpr std::size_t max_spatial_axes = 3;
+
 constexpr Bytes size_of(DType dtype) {
   if (dtype == DType::f64) return 8;
   return dtype == DType::f32 ? 4 : 2;
@@ -53,6 +57,11 @@ Shape strides_of(const Shape& logical, Layout layout = Layout::nchw);
 // {first, second, rest...} and its inverse.
 Shape with_leading(std::int64_t first, std::int64_t second, const Shape& rest);
 Shape spatial_axes(const Shape& logical);
+
+// Whether a window can move over it: it has a batch, channels and 1 to 3 spatial axes.
+inline bool has_spatial_axes(const Shape& logical) {
+  return logical.size() > 2 && logical.size() <= 2 + max_spatial_axes;
+}
 
 // "[32,16,172,172]"
 std::string format_shape(const Shape& shape);

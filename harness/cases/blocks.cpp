@@ -90,8 +90,7 @@ class BlockExpander {
     const Layer layer = is_block ? Layer{} : read_layer(table);
     std::vector<std::string> inputs = table.texts("inputs");
     for (std::string& input : inputs) input = full_name(scope, input);
-    const bool is_source = layer.kind == LayerKind::parameter || layer.kind == LayerKind::constant;
-    if (inputs.empty() && !handed.empty() && !is_source) inputs = {handed};
+    if (inputs.empty() && !handed.empty() && !is_source(layer.kind)) inputs = {handed};
 
     const std::optional<std::int64_t> repeat = table.integer("repeat", 1);
     std::string name = table.text("name").value_or("");

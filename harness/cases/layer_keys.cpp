@@ -168,8 +168,7 @@ Layer read_layer(const TomlTable& table) {
     if (table.has(key)) read_key(table, key, layer.*member);
   });
   layer.padding.after = table.integers("padding_after").value_or(Shape{});
-  const bool is_pool = layer.kind == LayerKind::max_pool || layer.kind == LayerKind::avg_pool;
-  if (is_pool && !table.has("stride")) layer.stride = layer.kernel;
+  if (is_window_pool(layer.kind) && !table.has("stride")) layer.stride = layer.kernel;
   return layer;
 }
 

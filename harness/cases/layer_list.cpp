@@ -11,8 +11,7 @@ namespace {
 using Readings = std::vector<std::vector<std::size_t>>;
 
 bool reads_layer_before(const Layer& layer) {
-  return layer.inputs.empty() && layer.kind != LayerKind::parameter &&
-         layer.kind != LayerKind::constant;
+  return layer.inputs.empty() && !is_source(layer.kind);
 }
 
 // Names that are no layer's are left for place_layers to judge.
@@ -65,10 +64,6 @@ std::vector<std::size_t> sources_first(const std::vector<StatedLayer>& layers) {
 }
 
 }  // namespace
-
-std::string name_in_list(const Layer& layer, std::size_t index) {
-  return layer.name.empty() ? fmt::format("{}_{}", name_of(layer.kind), index + 1) : layer.name;
-}
 
 void sort_layers(std::vector<StatedLayer>& layers) {
   const std::vector<std::size_t> order = sources_first(layers);

@@ -18,9 +18,6 @@ std::vector<StatedLayer> expand_blocks(const TomlTable& file);
 // Leaves a list that is in order as it is. Fails on a cycle.
 void sort_layers(std::vector<StatedLayer>& layers);
 
-// The name that place_layers gives the layer at `index` of a case of several.
-std::string name_in_list(const Layer& layer, std::size_t index);
-
 // The layers that `names` stand for: a block's name, such as "layer1", stands for its last layer.
 // Throws InputError for a name that is neither.
 std::vector<std::string> layers_named(const std::vector<std::string>& names,

@@ -23,8 +23,8 @@ void apply(const LayerOverrides& overrides, Case& subject) {
   }
   if (overrides.op && (subject.layers.empty() || subject.layers[0].kind != *overrides.op)) {
     subject.layers = {Layer{.kind = *overrides.op}};
-    const bool is_pool = overrides.op == LayerKind::max_pool || overrides.op == LayerKind::avg_pool;
-    if (is_pool) subject.layers[0].stride = overrides.kernel.value_or(Shape{});
+    if (is_window_pool(*overrides.op))
+      subject.layers[0].stride = overrides.kernel.value_or(Shape{});
   }
   if (subject.layers.empty()) throw InputError("give a log, a case file or --op");
   Layer& layer = subject.layers.front();

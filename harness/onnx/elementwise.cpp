@@ -90,7 +90,7 @@ Value combine_with_constant(Importer& in, const Value& x, const Value& other, bo
   }
   // What comes before the first weight normalises the input.
   const bool is_trained = tensor.is_trained && in.drafts[x.flow.layer].follows_weights;
-  if (op == "Mul" && is_trained && !in.is_pytorch() && x.dims().size() <= 5 &&
+  if (op == "Mul" && is_trained && !in.is_pytorch() && x.dims().size() <= 2 + max_spatial_axes &&
       spans_axes(tensor, x, 1, 1)) {
     // A frozen TensorFlow graph has a batch norm as a product and a sum.
     Value result = in.add({.kind = LayerKind::batch_norm}, {x.flow});

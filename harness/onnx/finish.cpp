@@ -71,8 +71,7 @@ std::vector<bool> needed_drafts(const Importer& in) {
 
 // Each exporter leaves its own mark on a convolution that took in a batch norm.
 bool hides_batch_norm(const Draft& draft) {
-  const LayerKind kind = draft.layer.kind;
-  if (kind != LayerKind::conv2d && kind != LayerKind::conv_transpose) return false;
+  if (!is_convolution(draft.layer.kind)) return false;
   const Node& node = *draft.node;
   const std::string weights = lower(draft.weight + " " + node.inputs.back());
   const bool is_torchscript =

@@ -17,7 +17,7 @@ constexpr std::int64_t assumed_image_size = 224;
 // Whether the input comes to its first window by a move of its last axis to the front.
 bool is_channels_last(const Model& model, const StatedTensor& input) {
   const Shape& dims = *input.dims;
-  if (dims.size() < 3 || dims.size() > 5 || model.producer == "pytorch") return false;
+  if (!has_spatial_axes(dims) || model.producer == "pytorch") return false;
   std::unordered_set<std::string_view> reached{input.name};
   for (const Node& node : model.nodes) {
     if (std::ranges::none_of(node.inputs,

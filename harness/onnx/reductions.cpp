@@ -100,8 +100,7 @@ Value import_mean(Importer& in) {
   Shape rest = source.order;
   for (std::int64_t& axis : axes) axis = source.order[axis];
   std::ranges::sort(axes);
-  if (keeps_axes && rest.size() > 2 && rest.size() <= 5 &&
-      axes == spatial_axes(axes_up_to(rest.size()))) {
+  if (keeps_axes && has_spatial_axes(rest) && axes == spatial_axes(axes_up_to(rest.size()))) {
     return in.add({.kind = LayerKind::global_avg_pool}, {source});
   }
   Value result =
