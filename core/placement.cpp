@@ -239,10 +239,10 @@ Bytes PlacedLayer::parameter_bytes() const {
     const Shape row(input.dims.begin() + static_cast<std::ptrdiff_t>(axis), input.dims.end());
     return byte_count({2, element_count(row)}, dtype);
   }
-  const auto* dense = std::get_if<DenseOp>(&op);
+  const auto* dense = op_if<DenseOp>();
   if (dense == nullptr && !is_convolution(kind)) return 0;
   const std::int64_t outputs = dense != nullptr ? dense->units : output.dims[1];
-  return checked_add(operands_of(op)[1].bytes(), bias ? byte_count({outputs}, dtype) : 0);
+  return checked_add(operands_of(op.value())[1].bytes(), bias ? byte_count({outputs}, dtype) : 0);
 }
 
 PlacedLayer place_layer(const Layer& layer, std::span<const Activation> inputs, DType dtype) {

@@ -22,15 +22,21 @@ struct PlacedLayer {
   DType dtype = DType::f32;
   Activation input, output;  // `input` is the first
   // The forward pass, of the kinds that are one op. A conv_transpose's is a backward_data pass.
-  Op op;
+  std::optional<Op> op;
   bool bias = false;
   Bytes request_bytes = 0;
 
   std::size_t axis = 0;  // Layer::axis, counted from the front
   Shape axes;            // likewise
   Shape start;           // where the input begins in a pad's output, or a slice in its input
-  std::vector<int>
-      sources;  // the layers that it reads; ~0 is the case's first input, ~1 its second
+  // The layers that it reads; ~0 is the case's first input, ~1 its second.
+  std::vector<int> sources;
+
+  // Null unless the layer is that op.
+  template <typename Kind>
+  const Kind* op_if() const {
+    return op ? std::get_if<Kind>(&*op) : nullptr;
+  }
 
   Bytes parameter_bytes() const;  // the trainable ones
 };

@@ -192,9 +192,9 @@ void check_legacy_sizes(Runner& live, const SelfCheckSink& sink) {
        {{"FFT", 2'450'080}, {"FFT_TILING", 4'656'640}, {"WINOGRAD_NONFUSED", 1'433'120}}}};
   for (const auto& [input, filters, sizes] : reported) {
     for (const DType dtype : {DType::f32, DType::f16}) {
-      const EngineList list = live.engines(
-          place_layer({.filters = filters, .kernel = {5}}, std::array{Activation{input}}, dtype).op,
-          EngineScope::legacy);
+      const PlacedLayer layer =
+          place_layer({.filters = filters, .kernel = {5}}, std::array{Activation{input}}, dtype);
+      const EngineList list = live.engines(layer.op.value(), EngineScope::legacy);
       for (const auto& [name, bytes] : sizes) {
         SelfCheck check{"legacy",
                         fmt::format("{} on {} {}", name, format_shape(input), name_of(dtype))};

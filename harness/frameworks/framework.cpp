@@ -8,7 +8,7 @@ namespace {
 using Phase = BatchNormOp::Phase;
 
 BiasOp bias_op(const PlacedLayer& layer, Pass pass) {
-  if (const auto* dense = std::get_if<DenseOp>(&layer.op)) {
+  if (const auto* dense = layer.op_if<DenseOp>()) {
     return {pass, layer.dtype, dense->batch, dense->units, 1};
   }
   const Activation& y = layer.output;
@@ -191,7 +191,7 @@ Tensor Framework::batch_norm_backward(LayerState& state, const Tensor& dy) {
 }
 
 Tensor Framework::dense(LayerState& state, Pass pass, const Tensor& dy) {
-  DenseOp op = std::get<DenseOp>(state.layer->op);
+  DenseOp op = std::get<DenseOp>(state.layer->op.value());
   op.pass = pass;
   const Operand output = operands_of(op).back();
   const Role role = pass == Pass::forward ? Role::activation : Role::gradient;
@@ -230,7 +230,7 @@ Tensor Framework::product(LayerState& state, Pass pass, const Tensor& dy) {
 
 Tensor Framework::forward(LayerState& state, bool training) {
   if (state.layer->kind == LayerKind::batch_norm) return batch_norm_forward(state, training);
-  if (const auto* op = std::get_if<TransposeOp>(&state.layer->op)) {
+  if (const auto* op = state.layer->op_if<TransposeOp>()) {
     return transpose("y", Role::activation, *op, state.x);
   }
   Tensor y = product(state, Pass::forward, nullptr);
@@ -240,7 +240,7 @@ Tensor Framework::forward(LayerState& state, bool training) {
 
 Tensor Framework::backward(LayerState& state, const Tensor& dy, Pass pass) {
   if (state.layer->kind == LayerKind::batch_norm) return batch_norm_backward(state, dy);
-  if (const auto* op = std::get_if<TransposeOp>(&state.layer->op)) {
+  if (const auto* op = state.layer->op_if<TransposeOp>()) {
     return transpose("dx", Role::gradient, {op->dtype, op->output(), inverse_permutation(op->perm)},
                      dy);
   }

@@ -109,13 +109,13 @@ std::unique_ptr<Framework> make_framework(const Case& subject, const Target& tar
 ConvOp with_even_padding(ConvOp op);
 
 inline ConvOp conv_pass(const LayerState& state, Pass pass) {
-  ConvOp op = std::get<ConvOp>(state.layer->op);
+  ConvOp op = std::get<ConvOp>(state.layer->op.value());
   op.pass = pass;
   return op;
 }
 
 inline BatchNormOp norm_phase(const LayerState& state, BatchNormOp::Phase phase) {
-  BatchNormOp op = std::get<BatchNormOp>(state.layer->op);
+  BatchNormOp op = std::get<BatchNormOp>(state.layer->op.value());
   op.phase = phase;
   return op;
 }

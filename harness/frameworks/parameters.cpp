@@ -31,11 +31,12 @@ std::vector<ParameterSpec> Framework::parameters_of(const PlacedLayer& layer) co
   switch (layer.kind) {
     case conv2d:
     case LayerKind::conv_transpose:
-      return product_parameters(layer, filter_shape(std::get<ConvOp>(layer.op)),
+      return product_parameters(layer, filter_shape(std::get<ConvOp>(layer.op.value())),
                                 layer.output.dims[1]);
     case LayerKind::dense:
     case linear:
-      return product_parameters(layer, operands_of(layer.op)[1].shape, layer.output.dims.back());
+      return product_parameters(layer, operands_of(layer.op.value())[1].shape,
+                                layer.output.dims.back());
     case batch_norm: {
       const DType dtype = accumulator_of(layer.dtype);
       std::vector<ParameterSpec> specs = norm_parameters(dims[1], dtype);

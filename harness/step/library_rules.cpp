@@ -14,7 +14,7 @@ void settle(PlacedLayer& layer, DType dtype, Layout layout) {
         if constexpr (requires { op.dtype; }) op.dtype = dtype;
         if constexpr (requires { op.layout; }) op.layout = layout;
       },
-      layer.op);
+      layer.op.value());
 }
 
 // Under mixed precision, casts x and returns cast copies of the parameters.
@@ -110,7 +110,7 @@ Value apply_dense(const Workbench& bench, Node& node, Value x) {
     const Shape order = stored_shape(identity_permutation(x.dims.size()), x.layout());
     x = apply_permute(bench, order, x);
   }
-  const auto& op = std::get<DenseOp>(node.layer.op);
+  const auto& op = std::get<DenseOp>(node.layer.op.value());
   x = bench.reshape(std::move(x), {op.batch, op.features});
   settle(node.layer, x.dtype(), Layout::nchw);
   return LibraryCall::apply(bench, node.layer, std::move(x), std::move(parameters));
@@ -124,7 +124,7 @@ Value apply_batch_norm(const Workbench& bench, Node& node, Value x) {
 }
 
 Value apply_transpose(const Workbench& bench, Node& node, Value x) {
-  node.layer.dtype = std::get<TransposeOp>(node.layer.op).dtype = x.dtype();
+  node.layer.dtype = std::get<TransposeOp>(node.layer.op.value()).dtype = x.dtype();
   return LibraryCall::apply(bench, node.layer, std::move(x), {});
 }
 

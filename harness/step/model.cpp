@@ -76,10 +76,8 @@ void Model::provide_parameters(Node& node) {
   for (const ParameterSpec& spec : specs) {
     Tensor tensor = executor_.allocate(spec.name, spec.role, spec.shape, spec.dtype);
     executor_.fill(tensor, spec.low, spec.high);
-    const auto* conv = std::get_if<ConvOp>(&node.layer.op);
-    const bool is_conv =
-        node.layer.kind == LayerKind::conv2d || node.layer.kind == LayerKind::conv_transpose;
-    const bool is_filter = is_conv && node.parameters.empty() && bench_.is_pytorch();
+    const auto* conv = node.layer.op_if<ConvOp>();
+    const bool is_filter = conv != nullptr && node.parameters.empty() && bench_.is_pytorch();
     Value& value = node.parameters.emplace_back(
         packed_value(std::move(tensor), is_filter ? conv->filter() : spec.shape, spec.dtype,
                      is_filter ? conv->layout : Layout::nchw));

@@ -15,7 +15,7 @@ Tensor provide(Executor& executor, std::string_view name, Role role, const Shape
 Tensor provide_output_gradient(Executor& executor, const PlacedLayer& layer, DType dtype) {
   // As the op sees it, so that a 1-D one prints with its height of 1.
   const bool is_conv = layer.kind == LayerKind::conv2d;
-  const Shape dims = is_conv ? std::get<ConvOp>(layer.op).output() : layer.output.dims;
+  const Shape dims = is_conv ? std::get<ConvOp>(layer.op.value()).output() : layer.output.dims;
   return provide(executor, "dy", Role::gradient, stored_shape(dims, layer.output.layout), dtype);
 }
 

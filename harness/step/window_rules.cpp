@@ -30,7 +30,7 @@ Value apply_mean(const Workbench& bench, const Node& node, const Value& x) {
 
 Value apply_pool(const Workbench& bench, const Node& node, Value x) {
   const Shape& dims = node.layer.output.dims;
-  PoolOp op = std::get<PoolOp>(node.layer.op);
+  PoolOp op = std::get<PoolOp>(node.layer.op.value());
   if (op.kind == PoolOp::Kind::adaptive && element_count(spatial_axes(dims)) == 1) {
     return mean_of(bench, x, dims, dims);
   }
@@ -64,7 +64,7 @@ Value apply_pool(const Workbench& bench, const Node& node, Value x) {
 
 Value apply_resize(const Workbench& bench, const Node& node, Value x) {
   x = bench.widened(std::move(x));
-  ResizeOp op = std::get<ResizeOp>(node.layer.op);
+  ResizeOp op = std::get<ResizeOp>(node.layer.op.value());
   op.dtype = x.dtype();
   op.layout = x.layout();
   const Value y = bench.math.result(op.output, op.dtype, op.layout);

@@ -69,14 +69,14 @@ TEST(Layers, SamePaddingPutsTheOddRowLast) {
   const Layer layer{.filters = 64, .kernel = {11}, .stride = {4}, .padding = {.same = true}};
   const PlacedLayer placed = place_layer(layer, input_of({1, 3, 224, 224}), DType::f32);
   EXPECT_EQ(placed.output.dims, (Shape{1, 64, 56, 56}));
-  EXPECT_EQ(std::get<ConvOp>(placed.op).pad_before, (Shape{3, 3}));
-  EXPECT_EQ(std::get<ConvOp>(placed.op).pad_after, (Shape{4, 4}));
+  EXPECT_EQ(std::get<ConvOp>(placed.op.value()).pad_before, (Shape{3, 3}));
+  EXPECT_EQ(std::get<ConvOp>(placed.op.value()).pad_after, (Shape{4, 4}));
 }
 
 TEST(Layers, OneDimensionalConvolutionRunsWithHeightOne) {
   const PlacedLayer placed =
       place_layer({.filters = 5, .kernel = {4}, .bias = true}, input_of({2, 3, 20}), DType::f16);
-  EXPECT_EQ(std::get<ConvOp>(placed.op).output(), (Shape{2, 5, 1, 17}));
+  EXPECT_EQ(std::get<ConvOp>(placed.op.value()).output(), (Shape{2, 5, 1, 17}));
   EXPECT_EQ(placed.output.dims, (Shape{2, 5, 17}));
   EXPECT_EQ(placed.parameter_bytes(), (5 * 3 * 4 + 5) * 2);
 }

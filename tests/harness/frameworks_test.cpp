@@ -112,7 +112,7 @@ TEST(TensorFlowSteps, GiveTheSameValuesAsTheDirectConvolution) {
         written.emplace_back(values, values + element_count(output.shape));
       };
       ASSERT_TRUE(run_trial(subject, device, Depth::run).fits());
-      ConvOp direct = std::get<ConvOp>(place_layers(subject)[0].op);
+      ConvOp direct = std::get<ConvOp>(place_layers(subject)[0].op.value());
       direct.pass = pass;
       std::vector<double> filter(written[0].size());
       std::vector<double> expected(written.back().size());
