@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "core/engine_policy.hpp"
 #include "core/heap.hpp"
 #include "core/layer.hpp"
 
@@ -42,21 +43,6 @@ constexpr Spelling spelling_of(AllocatorKind) { return {"allocator", "plain bfc 
 enum class Evidence { dump, totals, constructed, request_only };
 constexpr Spelling spelling_of(Evidence) {
   return {"evidence", "dump totals constructed request_only"};
-}
-
-struct EnginePolicy {
-  enum class Kind { first, fit, smallest, fastest, named };
-
-  Kind kind = Kind::first;
-  std::string name;
-
-  // "first", "fit", "smallest", "fastest", or an engine: "eng48", "eng48{k2=2}", "jit:avx2".
-  static EnginePolicy parse(std::string_view text);
-  std::string text() const;
-  bool operator==(const EnginePolicy&) const = default;
-};
-constexpr Spelling spelling_of(EnginePolicy::Kind) {
-  return {"engine policy", "first fit smallest fastest"};
 }
 
 struct MemoryConditions {

@@ -5,87 +5,15 @@
 namespace oomlab {
 namespace {
 
-using Operands = std::vector<Operand>;
-
-Operands product_operands(Pass pass, DType dtype, const Shape& x, const Shape& w, const Shape& y) {
-  if (pass == Pass::forward) {
-    return {{Slot::x, x, dtype, false}, {Slot::w, w, dtype, false}, {Slot::y, y, dtype, true}};
-  }
-  if (pass == Pass::backward_data) {
-    return {{Slot::dy, y, dtype, false}, {Slot::w, w, dtype, false}, {Slot::dx, x, dtype, true}};
-  }
-  return {{Slot::x, x, dtype, false}, {Slot::dy, y, dtype, false}, {Slot::dw, w, dtype, true}};
-}
-
-Operands copy_operands(DType dtype, const Shape& from, const Shape& to) {
-  return {{Slot::x, from, dtype, false}, {Slot::y, to, dtype, true}};
-}
-
-Operands list_operands(const ConvOp& op) {
-  return product_operands(op.pass, op.dtype, stored_shape(op.input, op.layout),
-                          stored_shape(op.filter(), op.layout),
-                          stored_shape(op.output(), op.layout));
-}
-
-Operands list_operands(const DenseOp& op) {
-  return product_operands(op.pass, op.dtype, {op.batch, op.features}, {op.features, op.units},
-                          {op.batch, op.units});
-}
-
-Operands list_operands(const BatchNormOp& op) {
-  const auto tensor = [&](Slot slot, bool is_output = false) {
-    return Operand{slot, stored_shape(op.input, op.layout), op.dtype, is_output};
-  };
-  const auto vector = [&](Slot slot, bool is_output = false) {
-    return Operand{slot, {op.input[1]}, accumulator_of(op.dtype), is_output};
-  };
-  if (op.phase == BatchNormOp::Phase::backward) {
-    return {tensor(Slot::x),
-            tensor(Slot::dy),
-            vector(Slot::scale),
-            vector(Slot::saved_mean),
-            vector(Slot::saved_inverse_deviation),
-            tensor(Slot::dx, true),
-            vector(Slot::dscale, true),
-            vector(Slot::dbias, true)};
-  }
-  Operands operands{tensor(Slot::x),    vector(Slot::scale),    vector(Slot::bias),
-                    vector(Slot::mean), vector(Slot::variance), tensor(Slot::y, true)};
-  if (op.phase == BatchNormOp::Phase::training) {
-    operands.push_back(vector(Slot::saved_mean, true));
-    operands.push_back(vector(Slot::saved_inverse_deviation, true));
-  }
-  return operands;
-}
-
-Operands list_operands(const BiasOp& op) {
-  const Shape shape{op.outer, op.channels, op.inner};
-  if (op.pass != Pass::forward) {
-    return {{Slot::dy, shape, op.dtype, false}, {Slot::dbias, {op.channels}, op.dtype, true}};
-  }
-  return {{Slot::x, shape, op.dtype, false},
-          {Slot::bias, {op.channels}, op.dtype, false},
-          {Slot::y, shape, op.dtype, true}};
-}
-
-Operands list_operands(const TransposeOp& op) {
-  return copy_operands(op.dtype, op.input, op.output());
-}
-
-Operands list_operands(const PadOp& op) { return copy_operands(op.dtype, op.input, op.output()); }
-
-Operands list_operands(const SpaceToBatchOp& op) {
-  const Shape space = stored_shape(op.space, op.layout);
-  const Shape batched = stored_shape(op.batched(), op.layout);
-  return op.inverse ? copy_operands(op.dtype, batched, space)
-                    : copy_operands(op.dtype, space, batched);
-}
-
-Operands list_operands(const FillOp& op) { return {{Slot::y, {op.count}, op.dtype, true}}; }
-
 double elements(const Shape& shape) { return static_cast<double>(element_count(shape)); }
 
 }  // namespace
+
+std::int64_t Strided::extent(const Shape& dims) const {
+  std::int64_t last = offset;
+  for (std::size_t axis = 0; axis < dims.size(); ++axis) last += (dims[axis] - 1) * strides[axis];
+  return last + 1;
+}
 
 Shape ConvOp::filter() const { return with_leading(filters, input[1] / groups, kernel); }
 
@@ -122,15 +50,19 @@ Shape SpaceToBatchOp::batched() const {
   return result;
 }
 
-std::vector<Operand> operands_of(const Op& op) {
-  return std::visit([](const auto& held) { return list_operands(held); }, op);
-}
-
 DType dtype_of(const Op& op) {
   return std::visit(Overloaded{[](const MapOp& map) { return map.y.dtype; },
                                [](const SumOp& sum) { return sum.y.dtype; },
                                [](const auto& held) { return held.dtype; }},
                     op);
+}
+
+Pass pass_of(const Op& op) {
+  if (const auto* conv = std::get_if<ConvOp>(&op)) return conv->pass;
+  if (const auto* dense = std::get_if<DenseOp>(&op)) return dense->pass;
+  const auto* norm = std::get_if<BatchNormOp>(&op);
+  return norm != nullptr && norm->phase == BatchNormOp::Phase::backward ? Pass::backward
+                                                                        : Pass::forward;
 }
 
 double flop_count(const Op& op) {

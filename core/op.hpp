@@ -1,11 +1,12 @@
 #pragma once
 
-#include <array>
 #include <compare>
 #include <variant>
 #include <vector>
 
 #include "core/network_ops.hpp"
+#include "core/operand.hpp"
+#include "core/overloaded.hpp"
 
 // What a device is asked to compute in one launch. Every tensor is packed.
 
@@ -29,9 +30,10 @@ struct ConvOp {
 };
 
 // Normalises each channel of N, C and zero to three spatial axes. Vectors have the accumulator's
-// type. inference: x, scale, bias, mean, variance -> y. training: x, scale, bias -> y, saved_mean,
-// saved_inverse_deviation. It is also given the running
-//   mean and variance, which it may update.
+// type.
+// inference: x, scale, bias, mean, variance -> y.
+// training: the same, and also -> saved_mean, saved_inverse_deviation. It may update the running
+//   mean and variance.
 // backward: x, dy, scale, saved_mean, saved_inverse_deviation -> dx, dscale, dbias.
 // Outside training, y may be x.
 struct BatchNormOp {
@@ -117,66 +119,13 @@ using Op =
     std::variant<ConvOp, BatchNormOp, DenseOp, BiasOp, TransposeOp, PadOp, SpaceToBatchOp, FillOp,
                  MapOp, SumOp, PoolOp, ResizeOp, LayerNormOp, SoftmaxOp, LikelihoodOp>;
 
-enum class Slot {
-  x,
-  w,
-  y,
-  dx,
-  dw,
-  dy,
-  scale,
-  bias,
-  mean,
-  variance,
-  saved_mean,
-  saved_inverse_deviation,
-  dscale,
-  dbias,
-  second,
-  third,
-  indices,
-  reserve,    // Engine::reserve_bytes, kept from batch norm's training pass to its backward pass
-  workspace,  // Engine::workspace_bytes
-};
-constexpr Spelling spelling_of(Slot) {
-  return {"operand",
-          "x w y dx dw dy scale bias mean variance saved_mean saved_inverse_deviation dscale dbias "
-          "second third indices reserve workspace"};
-}
-
-inline constexpr std::array map_input_slots{Slot::x, Slot::second, Slot::third};
-
-// The addresses of one launch, by slot; null where the op has no such operand.
-class Buffers {
- public:
-  void*& operator[](Slot slot) { return pointers_[static_cast<std::size_t>(slot)]; }
-  void* operator[](Slot slot) const { return pointers_[static_cast<std::size_t>(slot)]; }
-
- private:
-  std::array<void*, static_cast<std::size_t>(Slot::workspace) + 1> pointers_{};
-};
-
-struct Operand {
-  Slot slot;
-  Shape shape;  // stored
-  DType dtype;
-  bool is_output;
-
-  Bytes bytes() const { return byte_count(shape, dtype); }
-};
-
 // The op's tensors, inputs first. Reserve and workspace belong to the engine and are not listed.
 std::vector<Operand> operands_of(const Op& op);
 
-std::vector<Operand> list_operands(const MapOp& op);
-std::vector<Operand> list_operands(const SumOp& op);
-std::vector<Operand> list_operands(const PoolOp& op);
-std::vector<Operand> list_operands(const ResizeOp& op);
-std::vector<Operand> list_operands(const LayerNormOp& op);
-std::vector<Operand> list_operands(const SoftmaxOp& op);
-std::vector<Operand> list_operands(const LikelihoodOp& op);
-
 DType dtype_of(const Op& op);
+
+// Of a convolution, product or batch norm; forward for the others.
+Pass pass_of(const Op& op);
 
 // Floating-point operations of the direct method; zero for ops that only move data.
 double flop_count(const Op& op);
@@ -186,12 +135,5 @@ Bytes traffic_of(const Op& op);
 
 // "conv forward", for messages.
 std::string describe(const Op& op);
-
-template <typename... Callables>
-struct Overloaded : Callables... {
-  using Callables::operator()...;
-};
-template <typename... Callables>
-Overloaded(Callables...) -> Overloaded<Callables...>;
 
 }  // namespace oomlab

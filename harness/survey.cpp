@@ -40,14 +40,6 @@ std::vector<Outline::LayerOp> ops_to_survey(Case subject, const DeviceInfo& devi
 
 }  // namespace
 
-Pass pass_of(const Op& op) {
-  if (const auto* conv = std::get_if<ConvOp>(&op)) return conv->pass;
-  if (const auto* dense = std::get_if<DenseOp>(&op)) return dense->pass;
-  const auto* norm = std::get_if<BatchNormOp>(&op);
-  return norm != nullptr && norm->phase == BatchNormOp::Phase::backward ? Pass::backward
-                                                                        : Pass::forward;
-}
-
 void mark_pareto_front(std::vector<SurveyRow>& rows) {
   std::vector<SurveyRow*> timed;
   for (SurveyRow& row : rows) {

@@ -34,6 +34,4 @@ std::vector<OpSurvey> survey_engines(const Case& subject, Runner& runner,
 
 void mark_pareto_front(std::vector<SurveyRow>& rows);
 
-Pass pass_of(const Op& op);
-
 }  // namespace oomlab
