@@ -28,13 +28,19 @@ constexpr std::size_t binary_units = 5;
 
 [[noreturn]] void overflow() { throw InputError("a size overflows: the most is 2^62 bytes"); }
 
-Bytes unit_bytes(std::string_view name, std::string_view whole_text) {
+std::optional<Bytes> unit_bytes(std::string_view name) {
   if (name.empty()) return 1;
   for (const Unit& unit : size_units) {
     if (lower(unit.name) == lower(name)) return unit.bytes;
   }
-  throw InputError("'{}' is not a size; write bytes, or a figure such as 64MiB, 2.5 GiB or 11GB",
-                   whole_text);
+  return std::nullopt;
+}
+
+// The largest that `bytes` reaches.
+const Unit& binary_unit_for(Bytes bytes) {
+  std::size_t index = binary_units - 1;
+  while (index > 0 && bytes < size_units[index].bytes) --index;
+  return size_units[index];
 }
 
 }  // namespace
@@ -61,17 +67,19 @@ Bytes parse_size(std::string_view text) {
   // A long double holds every 64-bit integer exactly.
   long double value = 0;
   const auto [end, status] = std::from_chars(number.data(), number.data() + number.size(), value);
-  const bool is_number = status == std::errc{} && end == number.data() + number.size();
-  value *= unit_bytes(is_number ? trim(text.substr(number.size())) : "?", text);
+  const std::optional<Bytes> unit = unit_bytes(trim(text.substr(number.size())));
+  if (status != std::errc{} || end != number.data() + number.size() || !unit) {
+    throw InputError("'{}' is not a size; write bytes, or a figure such as 64MiB, 2.5 GiB or 11GB",
+                     text);
+  }
+  value *= *unit;
   if (value > max_bytes) overflow();
   return static_cast<Bytes>(std::llround(value));
 }
 
 std::string format_size(Bytes bytes) {
   if (bytes < 1_KiB) return fmt::format("{} B", bytes);
-  std::size_t index = binary_units - 1;
-  while (bytes < size_units[index].bytes) --index;
-  const Unit& unit = size_units[index];
+  const Unit& unit = binary_unit_for(bytes);
   return fmt::format("{:.2f} {}", static_cast<double>(bytes) / static_cast<double>(unit.bytes),
                      unit.name);
 }
@@ -79,9 +87,8 @@ std::string format_size(Bytes bytes) {
 std::string format_size_up(Bytes bytes) {
   std::string nearest = format_size(bytes);
   if (parse_size(nearest) >= bytes) return nearest;
-  Bytes unit = 1;
-  while (unit <= bytes / 1024) unit *= 1024;
-  return format_size(bytes + unit / 200 + 1);
+  const Bytes half_a_last_digit = binary_unit_for(bytes).bytes / 200;
+  return format_size(bytes + half_a_last_digit + 1);
 }
 
 std::string format_count(std::uint64_t count) {

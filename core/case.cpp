@@ -1,7 +1,5 @@
 #include "core/case.hpp"
 
-#include <algorithm>
-
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
@@ -12,7 +10,7 @@ std::string describe_conv(const Layer& layer, std::size_t axes) {
   const Shape kernel = layer.kernel.size() == 1 ? Shape(axes, layer.kernel[0]) : layer.kernel;
   std::string text = fmt::format(", {} filters of {}", layer.filters, fmt::join(kernel, "x"));
   const auto mention = [&](std::string_view key, const Shape& values, std::int64_t usual) {
-    if (std::ranges::count(values, usual) != std::ssize(values)) {
+    if (!all_are(values, usual)) {
       text += fmt::format(", {} {}", key, fmt::join(values, "x"));
     }
   };

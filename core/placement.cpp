@@ -62,17 +62,12 @@ void place_transpose(const Layer& layer, PlacedLayer& placed) {
 Shape broadcast(Inputs inputs) {
   Shape dims;
   for (const Activation& input : inputs) {
-    if (input.dims.size() > dims.size())
-      dims.insert(dims.begin(), input.dims.size() - dims.size(), 1);
-    auto joint = dims.end() - std::ssize(input.dims);
-    for (const std::int64_t size : input.dims) {
-      if (size != *joint && size != 1 && *joint != 1) {
-        throw LayerError("inputs", fmt::format("the inputs' shapes {} and {} do not agree",
-                                               format_shape(dims), format_shape(input.dims)));
-      }
-      *joint = std::max(*joint, size);
-      ++joint;
+    std::optional<Shape> joint = broadcast_shape(dims, input.dims);
+    if (!joint) {
+      throw LayerError("inputs", fmt::format("the inputs' shapes {} and {} do not agree",
+                                             format_shape(dims), format_shape(input.dims)));
     }
+    dims = *std::move(joint);
   }
   return dims;
 }

@@ -18,6 +18,20 @@ Bytes byte_count(const Shape& shape, DType dtype) {
   return checked_multiply(static_cast<Bytes>(element_count(shape)), size_of(dtype));
 }
 
+bool all_are(const Shape& values, std::int64_t value) {
+  return std::ranges::count(values, value) == std::ssize(values);
+}
+
+std::optional<Shape> broadcast_shape(Shape left, Shape right) {
+  if (left.size() < right.size()) std::swap(left, right);
+  right.insert(right.begin(), left.size() - right.size(), 1);
+  for (std::size_t axis = 0; axis < left.size(); ++axis) {
+    if (left[axis] == 1) left[axis] = right[axis];
+    if (right[axis] != 1 && right[axis] != left[axis]) return std::nullopt;
+  }
+  return left;
+}
+
 Shape permuted(const Shape& shape, const Shape& perm) {
   Shape result;
   result.reserve(perm.size());

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -39,6 +40,11 @@ constexpr Layout other(Layout layout) {
 // Both throw InputError on overflow.
 std::int64_t element_count(const Shape& shape);
 Bytes byte_count(const Shape& shape, DType dtype);
+
+bool all_are(const Shape& values, std::int64_t value);
+
+// The shape to which both broadcast, as in NumPy, if there is one.
+std::optional<Shape> broadcast_shape(Shape left, Shape right);
 
 // Axis i of the result is axis perm[i] of `shape`.
 Shape permuted(const Shape& shape, const Shape& perm);

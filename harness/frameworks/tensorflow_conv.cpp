@@ -1,21 +1,14 @@
 #include <algorithm>
-#include <numeric>
 
 #include "harness/frameworks/tensorflow.hpp"
 
 namespace oomlab {
 namespace {
 
-bool all_are(const Shape& values, std::int64_t value) {
-  return std::ranges::count(values, value) == std::ssize(values);
-}
-
 // The permutation from [kernel..., C, K], as TensorFlow stores a filter, to cuDNN's order.
 Shape filter_permutation(std::size_t axes, Layout layout) {
-  Shape kernel(axes);
-  std::iota(kernel.begin(), kernel.end(), 0);
   const auto channels = static_cast<std::int64_t>(axes);
-  return stored_shape(with_leading(channels + 1, channels, kernel), layout);
+  return stored_shape(with_leading(channels + 1, channels, identity_permutation(axes)), layout);
 }
 
 ConvOp as_computed(const ConvOp& op, Layout layout) {

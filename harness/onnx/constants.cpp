@@ -44,17 +44,9 @@ double element_at(const Constant& tensor, const Shape& position) {
   return tensor.values->at(index);
 }
 
-Shape joint_dims(Shape left, Shape right) {
-  if (left.size() < right.size()) std::swap(left, right);
-  right.insert(right.begin(), left.size() - right.size(), 1);
-  for (std::size_t axis = 0; axis < left.size(); ++axis) {
-    if (left[axis] == 1) left[axis] = right[axis];
-    if (right[axis] != 1 && right[axis] != left[axis]) {
-      throw InputError("the shapes {} and {} do not agree", format_shape(left),
-                       format_shape(right));
-    }
-  }
-  return left;
+Shape joint_dims(const Shape& left, const Shape& right) {
+  if (std::optional<Shape> joint = broadcast_shape(left, right)) return *std::move(joint);
+  throw InputError("the shapes {} and {} do not agree", format_shape(left), format_shape(right));
 }
 
 Constant fold_literal(const Node& node) {

@@ -1,14 +1,6 @@
 #include "harness/onnx/importer.hpp"
 
-#include <numeric>
-
 namespace oomlab::onnx {
-
-Shape axes_up_to(std::size_t rank) {
-  Shape axes(rank);
-  std::iota(axes.begin(), axes.end(), 0);
-  return axes;
-}
 
 std::int64_t checked_axis(std::int64_t axis, std::size_t rank) {
   const auto count = static_cast<std::int64_t>(rank);
@@ -84,12 +76,12 @@ Value Importer::add(Layer layer, const std::vector<Flow>& sources) {
   drafts.push_back(std::move(draft));
   const std::size_t rank = placed.output.dims.size();
   const bool keeps_rank = !sources.empty() && sources[0].order.size() == rank;
-  return value_of(
-      {static_cast<int>(drafts.size()) - 1, keeps_rank ? sources[0].order : axes_up_to(rank)});
+  return value_of({static_cast<int>(drafts.size()) - 1,
+                   keeps_rank ? sources[0].order : identity_permutation(rank)});
 }
 
 Flow Importer::arranged(const Flow& flow, Shape order) {
-  if (order.size() != flow.order.size()) order = axes_up_to(flow.order.size());
+  if (order.size() != flow.order.size()) order = identity_permutation(flow.order.size());
   if (flow.order == order) return flow;
   const Shape perm = permuted(flow.order, inverse_permutation(order));
   return {add({.kind = LayerKind::permute, .perm = perm}, {flow}).flow.layer, order};
@@ -100,7 +92,8 @@ Flow Importer::stored(const Constant& tensor, const Flow& like, bool is_trained)
   if (dims.size() < like.order.size()) {
     dims.insert(dims.begin(), like.order.size() - dims.size(), 1);
   }
-  const Shape order = dims.size() == like.order.size() ? like.order : axes_up_to(dims.size());
+  const Shape order =
+      dims.size() == like.order.size() ? like.order : identity_permutation(dims.size());
   if (dims[0] == probe_batch || (dims[0] > 1 && dims[0] == stated_batch)) {
     if (is_trained) throw Unsupported("the weight '{}' has a row for each sample", tensor.name);
     dims[0] = 1;

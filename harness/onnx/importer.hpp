@@ -90,7 +90,6 @@ struct Importer {
   Flow stored(const Constant& tensor, const Flow& like, bool is_trained);
 };
 
-Shape axes_up_to(std::size_t rank);
 // Throws InputError for an axis that a tensor of that rank lacks.
 std::int64_t checked_axis(std::int64_t axis, std::size_t rank);
 

@@ -79,7 +79,7 @@ void fill_open_axes(Importer& in, const std::string& name, Shape& dims,
 void bind_data(Importer& in, const StatedTensor& input, const std::optional<Shape>& sample) {
   const std::size_t rank = input.dims->size();
   const bool is_last = is_channels_last(in.model, input);
-  const Shape order = is_last ? permutation_to(Layout::nhwc, rank) : axes_up_to(rank);
+  const Shape order = is_last ? permutation_to(Layout::nhwc, rank) : identity_permutation(rank);
   Shape dims = permuted(*input.dims, inverse_permutation(order));
   if (in.drafts.empty() && is_last) in.subject.layout = Layout::nhwc;
   fill_open_axes(in, input.name, dims, sample);

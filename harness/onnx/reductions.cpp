@@ -48,7 +48,7 @@ Values import_batch_norm(Importer& in) {
 
 // Over these of the file's axes, which a view brings to the end.
 Value normalise_over(Importer& in, const Value& x, const Shape& axes) {
-  Shape sequence = axes_up_to(x.dims().size());
+  Shape sequence = identity_permutation(x.dims().size());
   const auto normalised = std::ranges::stable_partition(
       sequence, [&](std::int64_t axis) { return std::ranges::count(axes, axis) == 0; });
   const Flow source = in.arranged(x.flow, inverse_permutation(sequence));
@@ -62,7 +62,7 @@ Value import_layer_norm(Importer& in) {
   for (std::size_t index = 1; index <= 2; ++index) {
     require_fit(in, index, {x.dims().begin() + axis, x.dims().end()});
   }
-  const Shape axes = axes_up_to(x.dims().size());
+  const Shape axes = identity_permutation(x.dims().size());
   Value result = normalise_over(in, x, {axes.begin() + axis, axes.end()});
   Draft& draft = in.drafts.back();
   draft.weight = in.constant(1).name;
@@ -89,7 +89,7 @@ Shape averaged_axes(Importer& in, const Node& mean, std::size_t rank) {
   for (std::int64_t& axis : axes) axis = checked_axis(axis, rank);
   std::ranges::sort(axes);
   if (std::ranges::adjacent_find(axes) != axes.end()) throw InputError("it names an axis twice");
-  return axes.empty() ? axes_up_to(rank) : axes;
+  return axes.empty() ? identity_permutation(rank) : axes;
 }
 
 Value import_mean(Importer& in) {
@@ -100,7 +100,8 @@ Value import_mean(Importer& in) {
   Shape rest = source.order;
   for (std::int64_t& axis : axes) axis = source.order[axis];
   std::ranges::sort(axes);
-  if (keeps_axes && has_spatial_axes(rest) && axes == spatial_axes(axes_up_to(rest.size()))) {
+  if (keeps_axes && has_spatial_axes(rest) &&
+      axes == spatial_axes(identity_permutation(rest.size()))) {
     return in.add({.kind = LayerKind::global_avg_pool}, {source});
   }
   Value result =

@@ -64,7 +64,7 @@ std::optional<Shape> order_for(const Importer& in, const Flow& flow, const Shape
   std::erase(after, 1);
   if (dims.size() != logical.size() || dims.size() < 3 || before != after) return {};
   if (dims == logical && (dims[1] == 1 || element_count(spatial_axes(dims)) == 1)) {
-    return axes_up_to(dims.size());
+    return identity_permutation(dims.size());
   }
   Shape last = permutation_to(Layout::nhwc, dims.size());
   if (logical[1] == 1 && permuted(logical, last) == dims) return last;
@@ -165,7 +165,7 @@ std::optional<Shape> viewed_dims(const Importer& in) {
 }
 
 Shape transposition(const Importer& in) {
-  const Shape axes = axes_up_to(in.input(0).dims().size());
+  const Shape axes = identity_permutation(in.input(0).dims().size());
   Shape perm = in.node->integers("perm", {axes.rbegin(), axes.rend()});
   if (std::ranges::is_permutation(perm, axes)) return perm;
   throw InputError("{} is no order for the axes of {}", format_shape(perm),
@@ -180,7 +180,7 @@ std::vector<Cut> cuts_of_slice(const Importer& in) {
   const Shape& dims = in.input(0).dims();
   const Shape starts = in.integers("starts", 1), ends = in.integers("ends", 2);
   Shape axes = in.integers("axes", 3), steps = in.integers("steps", 4);
-  if (axes.empty()) axes = axes_up_to(starts.size());
+  if (axes.empty()) axes = identity_permutation(starts.size());
   if (steps.empty()) steps.assign(starts.size(), 1);
   if (ends.size() != starts.size() || axes.size() != starts.size() ||
       steps.size() != starts.size() || std::ranges::count(steps, 0) > 0) {

@@ -8,13 +8,9 @@
 namespace oomlab::onnx {
 namespace {
 
-bool is_all(const Shape& sizes, std::int64_t value) {
-  return std::ranges::count(sizes, value) == std::ssize(sizes);
-}
-
 Padding padding_of(Shape before, Shape after) {
   if (before == after) after.clear();
-  if (after.empty() && is_all(before, 0)) before.clear();
+  if (after.empty() && all_are(before, 0)) before.clear();
   return {.amounts = std::move(before), .after = std::move(after)};
 }
 
@@ -82,7 +78,7 @@ Value import_pool(Importer& in, LayerKind kind) {
   if (kind == LayerKind::max_pool) return in.add(layer, {x});
   layer.counts_padding = in.node->integer("count_include_pad", 0) != 0;
   if (layer.padding != Padding{}) return in.add(layer, {x});
-  if (is_all(layer.kernel, 1) && is_all(layer.stride, 1)) {
+  if (all_are(layer.kernel, 1) && all_are(layer.stride, 1)) {
     // What remains of an adaptive pool whose input already had its size.
     return in.add({.kind = LayerKind::adaptive_avg_pool, .size = spatial_axes(in.flow(0).dims())},
                   {x});
@@ -105,7 +101,7 @@ Value import_pool(Importer& in, LayerKind kind) {
 // The node's `values` for the axes that it names, as one for each logical axis.
 Numbers by_logical_axis(const Value& x, Shape axes, std::span<const double> values,
                         const Numbers& otherwise) {
-  if (axes.empty()) axes = axes_up_to(x.dims().size());
+  if (axes.empty()) axes = identity_permutation(x.dims().size());
   if (values.size() != axes.size()) {
     throw InputError("it has {} values for {} axes", values.size(), axes.size());
   }
@@ -119,11 +115,11 @@ Numbers by_logical_axis(const Value& x, Shape axes, std::span<const double> valu
 Value import_pad(Importer& in) {
   const Value& x = in.flow(0);
   const Shape stated = in.integers("pads", 1), axes = in.integers("axes", 3);
-  if (is_all(stated, 0)) return x;
+  if (all_are(stated, 0)) return x;
   const Numbers pads(stated.begin(), stated.end()), zeros(x.dims().size());
   Shape before = to_sizes(by_logical_axis(x, axes, std::span(pads).first(pads.size() / 2), zeros));
   Shape after = to_sizes(by_logical_axis(x, axes, std::span(pads).subspan(pads.size() / 2), zeros));
-  if (before.size() > 2 && is_all({before[0], before[1], after[0], after[1]}, 0)) {
+  if (before.size() > 2 && all_are({before[0], before[1], after[0], after[1]}, 0)) {
     before = spatial_axes(before);
     after = spatial_axes(after);
   }

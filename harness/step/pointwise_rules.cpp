@@ -8,14 +8,7 @@ DType wider_type(const Value& left, const Value& right) {
 }
 
 Shape joint_dims(const Value& left, const Value& right) {
-  Shape dims = left.dims.size() >= right.dims.size() ? left.dims : right.dims;
-  for (const Value* value : {&left, &right}) {
-    auto joint = dims.rbegin();
-    for (auto size = value->dims.rbegin(); size != value->dims.rend(); ++size, ++joint) {
-      *joint = std::max(*joint, *size);
-    }
-  }
-  return dims;
+  return broadcast_shape(left.dims, right.dims).value();
 }
 
 Value joint_result(TensorMath& math, const Value& left, const Value& right) {

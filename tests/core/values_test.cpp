@@ -63,6 +63,11 @@ TEST(Layouts, ConvertBothWays) {
   EXPECT_EQ(strides_of({2, 3, 4, 5}, Layout::nhwc), (Shape{60, 1, 15, 3}));
 }
 
+TEST(Shapes, BroadcastFromTheLastAxis) {
+  EXPECT_EQ(broadcast_shape({4, 1}, {2, 1, 5}), (Shape{2, 4, 5}));
+  EXPECT_EQ(broadcast_shape({4, 3}, {2, 1, 5}), std::nullopt);
+}
+
 std::vector<Activation> input_of(Shape dims) { return {{std::move(dims)}}; }
 
 TEST(Layers, SamePaddingPutsTheOddRowLast) {
