@@ -22,14 +22,6 @@ Bytes Margin::of(Bytes limit) const {
   return bytes + static_cast<Bytes>(share * static_cast<double>(limit));
 }
 
-Bytes limit_of(const Case& subject, const DeviceInfo& device) {
-  return subject.memory.limit.value_or(device.usable_bytes);
-}
-
-Bytes room_of(const Case& subject, const DeviceInfo& device) {
-  return saturating_subtract(limit_of(subject, device), subject.memory.held);
-}
-
 std::optional<Case> with_margin(Case subject, const DeviceInfo& device, Bytes margin) {
   if (margin >= room_of(subject, device)) return std::nullopt;
   subject.memory.limit = limit_of(subject, device) - margin;

@@ -1,7 +1,6 @@
 #pragma once
 
-#include "core/case.hpp"
-#include "kernels/device.hpp"
+#include "harness/target.hpp"
 
 namespace oomlab {
 
@@ -16,11 +15,6 @@ struct Margin {
 };
 
 inline constexpr Margin default_margin{.share = 0.1};
-
-Bytes limit_of(const Case& subject, const DeviceInfo& device);
-
-// What the limit leaves for the case's own tensors.
-Bytes room_of(const Case& subject, const DeviceInfo& device);
 
 // Nullopt if the margin leaves no room.
 std::optional<Case> with_margin(Case subject, const DeviceInfo& device, Bytes margin);

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "harness/frameworks/engine_choice.hpp"
+#include "harness/target.hpp"
 
 namespace oomlab {
 namespace {
@@ -38,6 +39,12 @@ std::vector<Outline::LayerOp> ops_to_survey(Case subject, const DeviceInfo& devi
   return distinct;
 }
 
+// Unoptimised code can be a thousand times slower, and nobody would choose it.
+bool is_too_slow(const Op& op, const Engine& engine) {
+  constexpr double most_reference_flops = 2e8;
+  return engine.has(EngineNote::reference_code) && flop_count(op) > most_reference_flops;
+}
+
 }  // namespace
 
 void mark_pareto_front(std::vector<SurveyRow>& rows) {
@@ -59,8 +66,7 @@ std::vector<OpSurvey> survey_engines(const Case& subject, Runner& runner,
                                      const SurveyOptions& options) {
   const DeviceInfo& device = runner.info();
   const bool runs = device.kind != DeviceKind::planned && options.depth >= Depth::run;
-  const Bytes room =
-      saturating_subtract(subject.memory.limit.value_or(device.usable_bytes), subject.memory.held);
+  const Bytes room = room_of(subject, device);
   std::vector<OpSurvey> surveys;
   for (const auto& [layer, op] : ops_to_survey(subject, device)) {
     OpSurvey& survey =
@@ -69,16 +75,11 @@ std::vector<OpSurvey> survey_engines(const Case& subject, Runner& runner,
     if (list.engines.empty()) survey.rows.push_back({std::nullopt, {list.outcome, list.reason}});
     for (const Engine& engine : list.engines) {
       if (runs && options.progress) options.progress(survey.rows.size(), list.engines.size());
-      const Bytes needed = traffic_of(op) + engine.workspace_bytes + engine.reserve_bytes;
-      // Unoptimised code can be a thousand times slower, and nobody would choose it.
-      constexpr double most_reference_flops = 2e8;
-      const bool is_too_slow = engine.has(EngineNote::reference_code) && list.engines.size() > 1 &&
-                               flop_count(op) > most_reference_flops;
       EngineResult result;
-      if (needed > room) {
+      if (traffic_of(op) + engine.workspace_bytes + engine.reserve_bytes > room) {
         result = {Outcome::out_of_memory,
                   fmt::format("it does not fit beside its tensors in {}", format_size(room))};
-      } else if (runs && is_too_slow) {
+      } else if (runs && list.engines.size() > 1 && is_too_slow(op, engine)) {
         result.reason = "unoptimised, so it is run at this size only if --engine names it";
       } else if (runs) {
         result = runner.try_engine(op, engine, options.depth);

@@ -7,10 +7,6 @@
 namespace oomlab {
 namespace {
 
-Platform platform_of(const Case& subject, const DeviceInfo& device) {
-  return subject.platform.value_or(device.kind == DeviceKind::cpu ? Platform::cpu : Platform::gpu);
-}
-
 // What counted memory stands in for. A stated limit may reach into a card's reserve, and on the
 // CPU it may be that of a larger machine.
 Bytes counted_capacity(const Case& subject, const DeviceInfo& device) {
@@ -24,7 +20,7 @@ Trial perform(const Case& subject, const DeviceInfo& info, Device* device, Depth
               const TimingRules& rules = {}, Outline* outline = nullptr) {
   const bool runs = depth >= Depth::run;
   Trial trial{.basis = runs ? Basis::measured : Basis::planned,
-              .limit_bytes = subject.memory.limit.value_or(info.usable_bytes),
+              .limit_bytes = limit_of(subject, info),
               .checked = depth >= Depth::check};
   const auto end_with = [&](Outcome outcome, const Error& error) {
     trial.outcome = outcome;

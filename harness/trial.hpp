@@ -1,34 +1,15 @@
 #pragma once
 
-#include <array>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "core/graph.hpp"
-#include "harness/memory/allocator.hpp"
+#include "harness/outline.hpp"
 #include "harness/timing/timing.hpp"
 #include "kernels/device.hpp"
 
 namespace oomlab {
-
-enum class Role {
-  input,
-  activation,
-  parameter,
-  statistics,
-  optimizer,
-  gradient,
-  temporary,
-  workspace,
-  held,
-};
-constexpr Spelling spelling_of(Role) {
-  return {"role",
-          "input activation parameter statistics optimizer gradient temporary workspace held"};
-}
-
-using BytesByRole = std::array<Bytes, static_cast<std::size_t>(Role::held) + 1>;
 
 // How far a trial goes. Each depth includes those before it.
 enum class Depth {
@@ -49,35 +30,9 @@ constexpr Spelling spelling_of(Outcome) {
 enum class Basis { planned, measured };
 constexpr Spelling spelling_of(Basis) { return {"basis", "planned measured"}; }
 
-enum class Stage { setup, forward, backward, recompute, update };
-constexpr Spelling spelling_of(Stage) {
-  return {"stage", "setup forward backward recompute update"};
-}
-
-// A place in a run.
-struct StepPoint {
-  int step = 0;  // from 1; 0 is the set-up
-  Stage stage = Stage::setup;
-  std::string layer;
-};
-
 struct LayerShare {
   std::string layer;
   Bytes bytes = 0;
-};
-
-struct Request {
-  std::string tensor;  // "conv2d/y"
-  Role role = Role::temporary;
-  Shape shape;  // as the framework would print it
-  Bytes bytes = 0;
-};
-
-struct Failure {
-  Request request;
-  Refuser refused_by = Refuser::limit;
-  Bytes in_use_bytes = 0;
-  StepPoint at;
 };
 
 struct Launch {
@@ -132,27 +87,7 @@ struct HostTensor {
 // A network's inputs, outputs, parameters and gradients in its first step, on a device that runs.
 std::vector<HostTensor> first_step_tensors(const Case& subject, Device& device);
 
-// What a case's framework does when memory is endless and no engine needs workspace.
-struct Outline {
-  struct Step {
-    Request request;
-    bool releases = false;
-    Stage stage = Stage::setup;
-  };
-  struct LayerOp {
-    std::string layer;
-    Op op;
-  };
-
-  std::vector<Step> steps;
-  std::vector<LayerOp> ops;  // those that are the layers' own, as the library is given them
-  Bytes peak_bytes = 0;      // with each tensor rounded to 256 bytes
-  Bytes tensor_bytes = 0;
-  Bytes activation_bytes = 0;
-  Bytes parameter_bytes = 0;
-};
-
-// A network's has two steps, since the first creates the optimizer's state.
+// A network's outline has two steps, since the first creates the optimizer's state.
 Outline outline_of(const Case& subject, const DeviceInfo& device);
 
 }  // namespace oomlab

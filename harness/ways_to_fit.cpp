@@ -7,8 +7,8 @@
 
 #include "harness/checkpoints.hpp"
 #include "harness/ledger.hpp"
-#include "harness/margin.hpp"
 #include "harness/memory/alloc_conf.hpp"
+#include "harness/target.hpp"
 #include "kernels/gpu_profile.hpp"
 
 namespace oomlab {
@@ -98,9 +98,7 @@ Variants with_lighter_optimizer(const Case& subject) {
 Variants variants_of(WayKind kind, const Case& subject, const DeviceInfo& device) {
   switch (kind) {
     case WayKind::expandable_segments:
-      return with_expandable_segments(
-          subject, subject.platform.value_or(device.kind == DeviceKind::cpu ? Platform::cpu
-                                                                            : Platform::gpu));
+      return with_expandable_segments(subject, platform_of(subject, device));
     case WayKind::layout:
       return in_other_layout(subject);
     case WayKind::amp:

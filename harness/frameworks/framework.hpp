@@ -3,13 +3,9 @@
 #include <vector>
 
 #include "harness/frameworks/engine_choice.hpp"
+#include "harness/target.hpp"
 
 namespace oomlab {
-
-struct Target {
-  const DeviceInfo& device;
-  Platform platform;
-};
 
 struct ParameterSpec {
   std::string_view name;
