@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "harness/helper_launch.hpp"
 #include "harness/ledger.hpp"
 #include "kernels/reference/samples.hpp"
 
@@ -50,7 +51,7 @@ void EngineBench::find_maxima(PoolOp pool) {
   Buffers forward = buffers_;
   forward[Slot::x] = buffers_[Slot::dx];
   forward[Slot::y] = buffers_[Slot::dy];
-  device_.launch(pool, device_.engines(pool, EngineScope::first).front(), forward);
+  launch_helper(device_, pool, forward);
 }
 
 // The backward pass reads statistics that belong to its x, and the reserve of its own kind of

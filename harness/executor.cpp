@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "harness/helper_launch.hpp"
 #include "harness/output_check.hpp"
 #include "harness/timing/host_clock.hpp"
 

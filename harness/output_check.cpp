@@ -4,6 +4,7 @@
 #include <cmath>
 #include <memory>
 
+#include "harness/helper_launch.hpp"
 #include "kernels/reference/views.hpp"
 
 namespace oomlab {
@@ -37,12 +38,6 @@ class HostView {
 
 }  // namespace
 
-void fill_on_device(Device& device, const FillOp& fill, void* tensor) {
-  Buffers buffers;
-  buffers[Slot::y] = tensor;
-  device.launch(fill, device.engines(fill, EngineScope::first).front(), buffers);
-}
-
 bool OutputCheck::is_possible(const Device& device, const Op& op) {
   return device.info().kind == DeviceKind::cpu || traffic_of(op) <= most_copied;
 }
@@ -63,14 +58,12 @@ void OutputCheck::spoil_outputs() const {
     if (is_read) continue;
     const WrittenElements written(op_, operand);
     if (!written.has_gaps()) {
-      fill_on_device(device_, {operand.dtype, written.count(), 0, NAN, NAN}, tensor);
+      fill_on_device(device_, FillOp{operand.dtype, written.count(), 0, NAN, NAN}, tensor);
       continue;
     }
     // Ops are the keys of caches, where a NaN would equal any other number.
-    const MapOp fill{.dims = written.dims(), .y = written.view(), .beta = HUGE_VAL};
-    Buffers buffers;
-    buffers[Slot::y] = tensor;
-    device_.launch(fill, device_.engines(fill, EngineScope::first).front(), buffers);
+    fill_on_device(device_, MapOp{.dims = written.dims(), .y = written.view(), .beta = HUGE_VAL},
+                   tensor);
   }
 }
 

@@ -29,7 +29,4 @@ class OutputCheck {
   ExpectedOutputs expected_;
 };
 
-// Runs a FillOp with the device's first engine.
-void fill_on_device(Device& device, const FillOp& fill, void* tensor);
-
 }  // namespace oomlab

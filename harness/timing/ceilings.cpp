@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "harness/helper_launch.hpp"
 #include "harness/memory/buffer.hpp"
-#include "harness/output_check.hpp"
 #include "harness/timing/benchmark_loop.hpp"
 
 namespace oomlab {
@@ -60,9 +60,8 @@ class CeilingProbe {
   std::unique_ptr<Buffer> random_tensor(DType dtype, Bytes bytes) {
     std::unique_ptr<Buffer> buffer =
         bytes == 0 ? nullptr : Buffer::allocate(allocator_, device_.memory(), bytes);
-    if (buffer)
-      fill_on_device(device_, {dtype, static_cast<std::int64_t>(bytes / size_of(dtype)), ++seed_},
-                     buffer->data());
+    const auto count = static_cast<std::int64_t>(bytes / size_of(dtype));
+    if (buffer) fill_on_device(device_, FillOp{dtype, count, ++seed_}, buffer->data());
     return buffer;
   }
 
