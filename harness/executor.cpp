@@ -103,6 +103,12 @@ void Executor::fill(const Tensor& tensor, float low, float high) {
   if (runs()) fill_on_device(*device_, next_fill(tensor, low, high), tensor->pointer);
 }
 
+Tensor Executor::provide(const TensorSpec& spec) {
+  Tensor tensor = allocate(spec.name, spec.role, spec.shape, spec.dtype);
+  fill(tensor, spec.low, spec.high);
+  return tensor;
+}
+
 std::vector<Engine> Executor::engines(const Op& op, EngineScope scope) {
   if (depth_ == Depth::tensors) return {Engine{}};
   return device_->engines(op, scope);

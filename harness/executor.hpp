@@ -19,6 +19,15 @@ struct Allocation {
 using Tensor = std::shared_ptr<const Allocation>;
 using Bindings = std::vector<std::pair<Slot, Tensor>>;
 
+// A tensor that starts with random values from `low` to `high`.
+struct TensorSpec {
+  std::string name;
+  Role role;
+  Shape shape;
+  DType dtype;
+  float low = -1, high = 1;
+};
+
 class WrongResult : public Error {
  public:
   using Error::Error;
@@ -66,8 +75,8 @@ class Executor {
   // Nullopt if it is refused.
   std::optional<Tensor> try_allocate(std::string_view name, Role role, Bytes bytes);
 
-  // Gives a tensor the values that the rest of a program would have, outside the timed step.
-  void fill(const Tensor& tensor, float low, float high);
+  // Allocates a tensor and fills it outside the timed step, as the rest of a program would have.
+  Tensor provide(const TensorSpec& spec);
   FillOp next_fill(const Tensor& tensor, float low, float high);
 
   std::vector<double> read(const Tensor& f64_tensor);
@@ -89,8 +98,8 @@ class Executor {
   Request request_for(std::string_view name, Role role, const Shape& shape, Bytes bytes) const;
   std::optional<Tensor> place(const Request& request, DType dtype);
   Tensor place_or_fail(const Request& request, DType dtype);
+  void fill(const Tensor& tensor, float low, float high);
   std::optional<Timing> execute(const Op& op, const Engine& engine, const Bindings& bindings);
-
   void note_process_memory();
 
   Ledger& ledger_;

@@ -69,22 +69,14 @@ void Framework::run_layer_op(const Op& op, Bindings bindings) {
          std::move(bindings));
 }
 
-Tensor Framework::create(std::string_view name, const ParameterSpec& spec, Role role, float low,
-                         float high) {
-  Tensor tensor = executor_.allocate(name, role, spec.shape, spec.dtype);
-  run_helper(executor_.next_fill(tensor, low, high), {{Slot::y, tensor}});
+Tensor Framework::create(const TensorSpec& spec) {
+  Tensor tensor = executor_.allocate(spec.name, spec.role, spec.shape, spec.dtype);
+  run_helper(executor_.next_fill(tensor, spec.low, spec.high), {{Slot::y, tensor}});
   return tensor;
 }
 
 void Framework::initialise(LayerState& state) {
-  for (const ParameterSpec& spec : parameters_of(*state.layer)) {
-    state.parameters.push_back(create(spec.name, spec, spec.role, spec.low, spec.high));
-    for (int slot = 1; spec.role == Role::parameter && slot <= slot_count(subject_.optimizer);
-         ++slot) {
-      state.slots.push_back(
-          create(fmt::format("{}_slot{}", spec.name, slot), spec, Role::optimizer, 0, 0));
-    }
-  }
+  equip(state, subject_.optimizer, [this](const TensorSpec& spec) { return create(spec); });
 }
 
 Tensor Framework::run_conv(const ConvOp& op, const LayerState& state, const Tensor& dy) {

@@ -7,14 +7,6 @@
 
 namespace oomlab {
 
-struct ParameterSpec {
-  std::string_view name;
-  Role role;  // parameter; or, if it is not trained, statistics or input
-  Shape shape;
-  DType dtype;
-  float low, high;
-};
-
 // A layer's tensors that outlive one pass.
 struct LayerState {
   const PlacedLayer* layer = nullptr;
@@ -32,7 +24,11 @@ class Framework {
   Framework(const Case& subject, const Target& target, Executor& executor);
   virtual ~Framework() = default;
 
-  std::vector<ParameterSpec> parameters_of(const PlacedLayer& layer) const;
+  // Those that are not trained have the role statistics or input.
+  std::vector<TensorSpec> parameters_of(const PlacedLayer& layer) const;
+  // Has `make` give the layer each parameter, followed by its slots.
+  void equip(LayerState& state, Optimizer optimizer,
+             const std::function<Tensor(const TensorSpec&)>& make) const;
 
   // Creates parameters and optimizer slots, as the timed step.
   virtual void initialise(LayerState& state);
@@ -76,7 +72,8 @@ class Framework {
   // cuDNN pads evenly. These add the rest to x, and take it off dx again.
   Tensor padded_input(const ConvOp& op, const Tensor& x, Role role = Role::temporary);
   Tensor cropped(const ConvOp& op, Layout layout, const Tensor& dx, std::string_view name);
-  Tensor create(std::string_view name, const ParameterSpec& spec, Role role, float low, float high);
+  // Unlike Executor::provide, it fills the tensor within the timed step.
+  Tensor create(const TensorSpec& spec);
 
   // These take tensors that are in the op's layout, and allocate the vectors and the reserve.
   void allocate_statistics(LayerState& state, const BatchNormOp& op);
@@ -100,6 +97,9 @@ class Framework {
 
 std::unique_ptr<Framework> make_framework(const Case& subject, const Target& target,
                                           Executor& executor);
+
+// What the optimizer keeps for a parameter; nothing, if that is not trained.
+std::vector<TensorSpec> optimizer_slots(const TensorSpec& parameter, Optimizer optimizer);
 
 // The op on an input that holds the uneven part of its padding.
 ConvOp with_even_padding(ConvOp op);

@@ -20,13 +20,11 @@ TensorFlow::TensorFlow(const Case& subject, const Target& target, Executor& exec
 void TensorFlow::initialise(LayerState& state) {
   if (!is_old()) return Framework::initialise(state);
   std::vector<Tensor> initial_values;
-  for (const ParameterSpec& spec : parameters_of(*state.layer)) {
-    if (spec.role == Role::parameter && slot_count(subject().optimizer) > 0) {
-      initial_values.push_back(
-          create(fmt::format("{}_zeros", spec.name), spec, Role::temporary, 0, 0));
+  for (const auto& [name, role, shape, dtype, low, high] : parameters_of(*state.layer)) {
+    if (role == Role::parameter && slot_count(subject().optimizer) > 0) {
+      initial_values.push_back(create({name + "_zeros", Role::temporary, shape, dtype, 0, 0}));
     }
-    initial_values.push_back(
-        create(fmt::format("{}_initial", spec.name), spec, Role::temporary, spec.low, spec.high));
+    initial_values.push_back(create({name + "_initial", Role::temporary, shape, dtype, low, high}));
   }
   Framework::initialise(state);
 }

@@ -71,15 +71,13 @@ void Model::find_stretches(const std::vector<PlacedLayer>& layers) {
 }
 
 void Model::provide_parameters(Node& node) {
-  const std::vector<ParameterSpec> specs = framework_->parameters_of(node.layer);
+  const std::vector<TensorSpec> specs = framework_->parameters_of(node.layer);
+  const auto* conv = node.layer.op_if<ConvOp>();
   node.parameters.reserve(specs.size());
-  for (const ParameterSpec& spec : specs) {
-    Tensor tensor = executor_.allocate(spec.name, spec.role, spec.shape, spec.dtype);
-    executor_.fill(tensor, spec.low, spec.high);
-    const auto* conv = node.layer.op_if<ConvOp>();
+  for (const TensorSpec& spec : specs) {
     const bool is_filter = conv != nullptr && node.parameters.empty() && bench_.is_pytorch();
     Value& value = node.parameters.emplace_back(
-        packed_value(std::move(tensor), is_filter ? conv->filter() : spec.shape, spec.dtype,
+        packed_value(executor_.provide(spec), is_filter ? conv->filter() : spec.shape, spec.dtype,
                      is_filter ? conv->layout : Layout::nchw));
     if (spec.role != Role::parameter) continue;
     if (bench_.training && subject_.pass != Pass::backward_data) tape_.add_leaf(value);
@@ -95,9 +93,8 @@ void Model::provide_inputs() {
     // As the first layer sees it, so that a 1-D one prints with its height of 1.
     const Shape printed = bench_.is_network || index > 0 ? dims : nodes_.front().layer.input.dims;
     Tensor tensor =
-        executor_.allocate(index == 0 ? "x" : subject_.more_inputs[index - 1].name, Role::input,
-                           stored_shape(printed, subject_.layout), subject_.dtype);
-    executor_.fill(tensor, -1, 1);
+        executor_.provide({index == 0 ? "x" : subject_.more_inputs[index - 1].name, Role::input,
+                           stored_shape(printed, subject_.layout), subject_.dtype});
     inputs_.push_back(packed_value(std::move(tensor), dims, subject_.dtype, subject_.layout));
   }
   // A model's input needs no gradient. A layer alone stands for one inside a model.

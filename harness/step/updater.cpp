@@ -16,8 +16,10 @@ int model_sized_temporaries(Optimizer optimizer) {
 
 }  // namespace
 
-void Updater::add(const Value& parameter, std::string_view name) {
-  Trained& trained = trained_.emplace_back(Trained{&parameter, name, bench_.executor.layer()});
+void Updater::add(const Value& parameter, const std::string& name) {
+  const TensorSpec spec{name, Role::parameter, parameter.dims, parameter.dtype()};
+  Trained& trained = trained_.emplace_back(Trained{
+      &parameter, optimizer_slots(spec, bench_.subject.optimizer), bench_.executor.layer()});
   // PyTorch makes the others' state in the first update.
   const bool is_late =
       bench_.is_pytorch() && bench_.is_network && bench_.subject.optimizer != Optimizer::adagrad;
@@ -26,11 +28,8 @@ void Updater::add(const Value& parameter, std::string_view name) {
 
 void Updater::create_slots(Trained& trained) {
   const Value& parameter = *trained.parameter;
-  while (std::ssize(trained.slots) < slot_count(bench_.subject.optimizer)) {
-    trained.slots.push_back(bench_.math.allocate(
-        fmt::format("{}_slot{}", trained.name, trained.slots.size() + 1), Role::optimizer,
-        parameter.dims, parameter.dtype(), parameter.view.strides));
-    bench_.executor.fill(trained.slots.back().storage, 0, 0);
+  for (const TensorSpec& slot : std::exchange(trained.awaited_slots, {})) {
+    trained.slots.push_back({bench_.executor.provide(slot), parameter.dims, parameter.view});
   }
 }
 

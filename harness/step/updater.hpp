@@ -10,13 +10,13 @@ class Updater {
   explicit Updater(const Workbench& bench) : bench_(bench) {}
 
   // A parameter of the current layer, which outlives this.
-  void add(const Value& parameter, std::string_view name);
+  void add(const Value& parameter, const std::string& name);
   void update();
 
  private:
   struct Trained {
     const Value* parameter;
-    std::string_view name;
+    std::vector<TensorSpec> awaited_slots;
     std::size_t layer;
     std::vector<Value> slots;
   };
