@@ -16,7 +16,6 @@ struct Workbench {
   TensorMath& math;
   Tape& tape;
   bool training;
-  bool is_network;
 
   bool is_pytorch() const { return subject.framework == FrameworkKind::pytorch; }
   // On the tape, unlike TensorMath's.
@@ -30,8 +29,8 @@ struct Workbench {
 
 // A layer and the tensors that it has from step to step.
 struct Node {
-  const Layer* stated;
-  PlacedLayer layer;
+  const Layer* stated;  // null for a loss that the case does not have
+  PlacedLayer& layer;
   std::vector<Value> parameters;  // as Framework::parameters_of lists them; a loss's labels
   std::vector<Value> casts;       // of those, kept until the forward pass ends
 };

@@ -2,72 +2,31 @@
 
 #include <algorithm>
 
-#include "core/lists.hpp"
 #include "harness/step/single_pass.hpp"
 
 namespace oomlab {
 
-Model::Model(const Case& subject, std::vector<PlacedLayer> layers, const Target& target,
-             Executor& executor)
+Model::Model(const Case& subject, Blueprint blueprint, const Target& target, Executor& executor)
     : subject_(subject),
+      blueprint_(std::move(blueprint)),
       executor_(executor),
       framework_(make_framework(subject, target, executor)),
       math_(executor),
       tape_(executor, math_),
-      bench_{subject,
-             executor,
-             *framework_,
-             math_,
-             tape_,
-             subject.mode == Mode::train || subject.pass.value_or(Pass::forward) != Pass::forward,
-             is_network(subject)},
-      updater_(bench_) {
-  find_stretches(layers);
-  if (bench_.is_network && bench_.training) add_losses(layers);
-  executor.name_layers(layers);
-  outputs_ = outputs_of(layers);
-  last_readers_.resize(layers.size());
-  values_.resize(layers.size());
-  nodes_.reserve(layers.size());
-  for (PlacedLayer& layer : layers) {
+      bench_{subject, executor, *framework_, math_, tape_, is_training(subject)},
+      updater_(bench_, blueprint_.defers_slots),
+      outputs_(outputs_of(blueprint_.layers)),
+      last_readers_(blueprint_.layers.size()),
+      values_(blueprint_.layers.size()) {
+  executor.name_layers(blueprint_.layers);
+  nodes_.reserve(blueprint_.layers.size());
+  for (PlacedLayer& layer : blueprint_.layers) {
     const std::size_t index = nodes_.size();
     for (const int source : layer.sources) {
       if (source >= 0) last_readers_[source] = index;
     }
-    const Layer* added = layer.kind == LayerKind::mse ? &mse_ : &cross_entropy_;
-    nodes_.push_back(
-        {index < subject.layers.size() ? &subject.layers[index] : added, std::move(layer)});
+    nodes_.push_back({index < subject.layers.size() ? &subject.layers[index] : nullptr, layer});
   }
-}
-
-void Model::add_losses(std::vector<PlacedLayer>& layers) {
-  for (const std::size_t index : outputs_of(layers)) {
-    const Activation output = layers[index].output;
-    if (is_loss(layers[index].kind) || layers[index].sources.empty()) continue;
-    const bool has_classes = output.dims.size() > 1 && output.dims[1] > 1;
-    PlacedLayer loss =
-        place_layer(has_classes ? cross_entropy_ : mse_, {&output, 1}, subject_.dtype);
-    loss.name = layers[index].name + "_loss";
-    loss.sources = {static_cast<int>(index)};
-    layers.push_back(std::move(loss));
-  }
-}
-
-void Model::find_stretches(const std::vector<PlacedLayer>& layers) {
-  if (subject_.checkpoints.empty()) return;
-  std::map<std::string_view, std::size_t> cuts;
-  for (const std::size_t index : cut_points(layers)) cuts.emplace(layers[index].name, index);
-  for (const std::string& name : subject_.checkpoints) {
-    const auto cut = cuts.find(name);
-    if (cut == cuts.end()) {
-      throw InputError(
-          "the checkpoint '{}' is not a layer through which all later ones depend on "
-          "the earlier ones",
-          name);
-    }
-    add_once(stretch_ends_, cut->second + 1);
-  }
-  std::ranges::sort(stretch_ends_);
 }
 
 void Model::provide_parameters(Node& node) {
@@ -87,21 +46,10 @@ void Model::provide_parameters(Node& node) {
 
 void Model::provide_inputs() {
   executor_.enter(0);
-  for (std::size_t index = 0; index <= subject_.more_inputs.size(); ++index) {
-    Shape dims = index == 0 ? subject_.input : subject_.more_inputs[index - 1].shape;
-    dims.insert(dims.begin(), subject_.batch);
-    // As the first layer sees it, so that a 1-D one prints with its height of 1.
-    const Shape printed = bench_.is_network || index > 0 ? dims : nodes_.front().layer.input.dims;
-    Tensor tensor =
-        executor_.provide({index == 0 ? "x" : subject_.more_inputs[index - 1].name, Role::input,
-                           stored_shape(printed, subject_.layout), subject_.dtype});
-    inputs_.push_back(packed_value(std::move(tensor), dims, subject_.dtype, subject_.layout));
+  for (const auto& [tensor, dims] : blueprint_.inputs) {
+    inputs_.push_back(packed_value(executor_.provide(tensor), dims, tensor.dtype, subject_.layout));
   }
-  // A model's input needs no gradient. A layer alone stands for one inside a model.
-  const bool is_inner = !bench_.is_network && nodes_.size() == 1;
-  if (bench_.training && (is_inner || subject_.pass == Pass::backward_data)) {
-    tape_.add_leaf(inputs_.front());
-  }
+  if (blueprint_.input_needs_gradient) tape_.add_leaf(inputs_.front());
 }
 
 void Model::set_up() {
@@ -113,8 +61,7 @@ void Model::set_up() {
 }
 
 Value Model::take(int source, bool is_last_use) {
-  // A training loop holds on to its batch.
-  if (source < 0) return bench_.is_network ? inputs_[~source] : std::move(inputs_[~source]);
+  if (source < 0) return blueprint_.holds_inputs ? inputs_[~source] : std::move(inputs_[~source]);
   return is_last_use ? std::move(values_[source]) : values_[source];
 }
 
@@ -153,9 +100,7 @@ Values Model::forward() {
   executor_.enter(Stage::forward);
   tape_.is_recording = bench_.training;
   std::size_t first = 0;
-  if (bench_.training && bench_.is_network) {
-    for (const std::size_t end : stretch_ends_) run_stretch(std::exchange(first, end), end);
-  }
+  for (const std::size_t end : blueprint_.stretch_ends) run_stretch(std::exchange(first, end), end);
   run_layers(first, nodes_.size());
   for (Node& node : nodes_) node.casts.clear();
   Values outputs;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "harness/step/blueprint.hpp"
 #include "harness/step/updater.hpp"
 
 namespace oomlab {
@@ -7,9 +8,7 @@ namespace oomlab {
 // A case's layers with their parameters and inputs, taken forward and backward.
 class Model {
  public:
-  // A network that trains gets a loss on each output that is not one.
-  Model(const Case& subject, std::vector<PlacedLayer> layers, const Target& target,
-        Executor& executor);
+  Model(const Case& subject, Blueprint blueprint, const Target& target, Executor& executor);
 
   const std::vector<Node>& nodes() const { return nodes_; }
   const Values& inputs() const { return inputs_; }
@@ -23,8 +22,6 @@ class Model {
   void update();
 
  private:
-  void add_losses(std::vector<PlacedLayer>& layers);
-  void find_stretches(const std::vector<PlacedLayer>& layers);
   void provide_parameters(Node& node);
   void provide_inputs();
   Value take(int source, bool is_last_use);
@@ -32,17 +29,16 @@ class Model {
   void run_stretch(std::size_t first, std::size_t end);
 
   const Case& subject_;
+  Blueprint blueprint_;
   Executor& executor_;
   std::unique_ptr<Framework> framework_;
   TensorMath math_;
   Tape tape_;
   Workbench bench_;
   Updater updater_;
-  Layer cross_entropy_{.kind = LayerKind::cross_entropy}, mse_{.kind = LayerKind::mse};
   std::vector<Node> nodes_;
   std::vector<std::size_t> outputs_;
   std::vector<std::size_t> last_readers_;
-  std::vector<std::size_t> stretch_ends_;  // of the checkpoints
   Values inputs_;
   Values values_;  // by layer, until their last reader
 };

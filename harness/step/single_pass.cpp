@@ -9,32 +9,38 @@ Tensor provide_output_gradient(Executor& executor, const PlacedLayer& layer, DTy
   return executor.provide({"dy", Role::gradient, stored_shape(dims, layer.output.layout), dtype});
 }
 
-void take_request(Executor& executor, const PlacedLayer& layer) {
+void take_request(const PlacedLayer& layer, Executor& executor) {
+  executor.name_layers({layer});
   executor.enter(Stage::forward);
   executor.allocate_bytes("y", Role::activation, layer.request_bytes, layer.output.dims);
 }
 
-void initialise_layers(Executor& executor, Framework& framework,
-                       const std::vector<PlacedLayer>& layers) {
+void initialise_layers(const Case& subject, const std::vector<PlacedLayer>& layers,
+                       const Target& target, Executor& executor) {
+  executor.name_layers(layers);
+  const std::unique_ptr<Framework> framework = make_framework(subject, target, executor);
   std::vector<LayerState> states;
   states.reserve(layers.size());
   for (const PlacedLayer& layer : layers) {
     executor.enter(states.size());
-    framework.initialise(states.emplace_back(LayerState{&layer}));
+    framework->initialise(states.emplace_back(LayerState{&layer}));
   }
 }
 
-void take_backward_pass(const Case& subject, Executor& executor, Framework& framework,
-                        const PlacedLayer& layer, Pass pass) {
+void take_backward_pass(const Case& subject, const PlacedLayer& layer, const Target& target,
+                        Executor& executor) {
+  const Pass pass = subject.pass.value();
+  executor.name_layers({layer});
+  const std::unique_ptr<Framework> framework = make_framework(subject, target, executor);
   LayerState state{&layer};
-  framework.equip(state, subject.mode == Mode::train ? subject.optimizer : Optimizer::none,
-                  [&](const TensorSpec& spec) { return executor.provide(spec); });
+  framework->equip(state, subject.mode == Mode::train ? subject.optimizer : Optimizer::none,
+                   [&](const TensorSpec& spec) { return executor.provide(spec); });
   if (layer.kind == LayerKind::batch_norm ||
       (layer.kind != LayerKind::transpose && pass != Pass::backward_data)) {
     state.x = executor.provide({"x", Role::input, layer.input.stored(), layer.dtype});
   }
   executor.enter(Stage::backward);
-  framework.backward(state, provide_output_gradient(executor, layer, layer.dtype), pass);
+  framework->backward(state, provide_output_gradient(executor, layer, layer.dtype), pass);
 }
 
 }  // namespace oomlab

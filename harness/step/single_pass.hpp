@@ -8,11 +8,11 @@ namespace oomlab {
 
 Tensor provide_output_gradient(Executor& executor, const PlacedLayer& layer, DType dtype);
 
-void take_request(Executor& executor, const PlacedLayer& layer);
-void initialise_layers(Executor& executor, Framework& framework,
-                       const std::vector<PlacedLayer>& layers);
-// One of the four ops, given only what that pass reads.
-void take_backward_pass(const Case& subject, Executor& executor, Framework& framework,
-                        const PlacedLayer& layer, Pass pass);
+void take_request(const PlacedLayer& layer, Executor& executor);
+void initialise_layers(const Case& subject, const std::vector<PlacedLayer>& layers,
+                       const Target& target, Executor& executor);
+// The case's pass of one of the four ops, given only what that pass reads.
+void take_backward_pass(const Case& subject, const PlacedLayer& layer, const Target& target,
+                        Executor& executor);
 
 }  // namespace oomlab

@@ -9,62 +9,69 @@ namespace {
 // At its limit an allocator may release and retry for ever, so the steps are bounded.
 constexpr int most_steps = 5;
 
-bool has_backward_pass(const Case& subject, const Model& model) {
-  return model.bench().training && subject.pass != Pass::forward;
+bool has_backward_pass(const Case& subject) {
+  return is_training(subject) && subject.pass != Pass::forward;
 }
 
 // Every batch after the second finds memory as that one did.
-std::int64_t batches_in_step(const Case& subject, const Model& model) {
-  return has_backward_pass(subject, model) ? std::min<std::int64_t>(subject.accumulate, 2) : 1;
+std::int64_t batches_in_step(const Case& subject) {
+  return has_backward_pass(subject) ? std::min<std::int64_t>(subject.accumulate, 2) : 1;
 }
 
 void step_once(const Case& subject, Model& model) {
   model.bench().tape.drop_gradients();
-  const bool goes_back = has_backward_pass(subject, model);
-  for (std::int64_t batch = 0; batch < batches_in_step(subject, model); ++batch) {
+  const bool goes_back = has_backward_pass(subject);
+  for (std::int64_t batch = 0; batch < batches_in_step(subject); ++batch) {
     const Values outputs = model.forward();
     goes_back ? model.backward(outputs) : model.bench().tape.forget();
   }
   if (goes_back && subject.mode == Mode::train) model.update();
 }
 
-void step_until_settled(const Case& subject, Model& model, Executor& executor) {
+void step_until_settled(const Case& subject, Blueprint network, const Target& target,
+                        Executor& executor) {
+  executor.run_as_network();
+  Model model(subject, std::move(network), target, executor);
+  model.set_up();
   for (int step = 1; step <= most_steps; ++step) {
     const auto before = executor.footprint();
     executor.begin_step();
     step_once(subject, model);
     if (step > 1 && (executor.depth() == Depth::tensors || executor.footprint() == before)) break;
   }
-  executor.time_steps([&] { step_once(subject, model); }, batches_in_step(subject, model));
+  executor.time_steps([&] { step_once(subject, model); }, batches_in_step(subject));
+}
+
+void step_part(const Case& subject, Blueprint part, const Target& target, Executor& executor) {
+  Model model(subject, std::move(part), target, executor);
+  model.set_up();
+  executor.begin_step();
+  const Values outputs = model.forward();
+  if (has_backward_pass(subject)) model.backward(outputs);
 }
 
 }  // namespace
 
 void take_step(const Case& subject, const Target& target, Executor& executor) {
   std::vector<PlacedLayer> layers = place_layers(subject);
-  const bool is_whole = is_network(subject);
   const Pass pass = subject.pass.value_or(Pass::forward);
-  const bool is_bare = layers.front().kind == LayerKind::request;
-  if (is_bare || pass == Pass::init || (pass != Pass::forward && layers.size() == 1 && !is_whole)) {
-    executor.name_layers(layers);
-    if (is_bare) return take_request(executor, layers.front());
-    const std::unique_ptr<Framework> framework = make_framework(subject, target, executor);
-    if (pass == Pass::init) return initialise_layers(executor, *framework, layers);
-    return take_backward_pass(subject, executor, *framework, layers.front(), pass);
+  if (layers.front().kind == LayerKind::request) {
+    take_request(layers.front(), executor);
+  } else if (pass == Pass::init) {
+    initialise_layers(subject, layers, target, executor);
+  } else if (is_network(subject)) {
+    step_until_settled(subject, network_blueprint(subject, std::move(layers)), target, executor);
+  } else if (pass != Pass::forward && layers.size() == 1) {
+    take_backward_pass(subject, layers.front(), target, executor);
+  } else {
+    step_part(subject, part_blueprint(subject, std::move(layers)), target, executor);
   }
-  if (is_whole) executor.run_as_network();
-  Model model(subject, std::move(layers), target, executor);
-  model.set_up();
-  if (is_whole) return step_until_settled(subject, model, executor);
-  executor.begin_step();
-  const Values outputs = model.forward();
-  if (has_backward_pass(subject, model)) model.backward(outputs);
 }
 
 std::vector<HostTensor> read_first_step(const Case& subject, const Target& target,
                                         Executor& executor) {
   executor.run_as_network();
-  Model model(subject, place_layers(subject), target, executor);
+  Model model(subject, network_blueprint(subject, place_layers(subject)), target, executor);
   const Workbench& bench = model.bench();
   std::vector<HostTensor> tensors;
   const auto read = [&](std::string name, const Value& value) {

@@ -20,10 +20,7 @@ void Updater::add(const Value& parameter, const std::string& name) {
   const TensorSpec spec{name, Role::parameter, parameter.dims, parameter.dtype()};
   Trained& trained = trained_.emplace_back(Trained{
       &parameter, optimizer_slots(spec, bench_.subject.optimizer), bench_.executor.layer()});
-  // PyTorch makes the others' state in the first update.
-  const bool is_late =
-      bench_.is_pytorch() && bench_.is_network && bench_.subject.optimizer != Optimizer::adagrad;
-  if (!is_late) create_slots(trained);
+  if (!defers_slots_) create_slots(trained);
 }
 
 void Updater::create_slots(Trained& trained) {

@@ -7,7 +7,8 @@ namespace oomlab {
 // The optimizer: its state, its temporaries and its update.
 class Updater {
  public:
-  explicit Updater(const Workbench& bench) : bench_(bench) {}
+  // Deferred slots are made in the first update.
+  Updater(const Workbench& bench, bool defers_slots) : bench_(bench), defers_slots_(defers_slots) {}
 
   // A parameter of the current layer, which outlives this.
   void add(const Value& parameter, const std::string& name);
@@ -25,6 +26,7 @@ class Updater {
   void apply_rule(const Trained& trained, const Value& gradient, const Value& root);
 
   const Workbench& bench_;
+  bool defers_slots_;
   std::vector<Trained> trained_;
 };
 
