@@ -31,6 +31,14 @@ Bindings norm_bindings(const LayerState& state, const Tensor& x, const Tensor& y
   return bindings;
 }
 
+Role role_of_result(Pass pass) { return pass == Pass::forward ? Role::activation : Role::gradient; }
+
+// A transposed convolution's forward pass is its op's backward_data pass, and the other way round.
+Pass turned_around(Pass pass) {
+  if (pass == Pass::backward_filter) return pass;
+  return pass == Pass::forward ? Pass::backward_data : Pass::forward;
+}
+
 // The rows and columns that uneven padding adds at the end, by logical axis.
 Shape uneven_part(const ConvOp& op) {
   Shape extra(op.input.size());
@@ -79,11 +87,12 @@ void Framework::initialise(LayerState& state) {
   equip(state, subject_.optimizer, [this](const TensorSpec& spec) { return create(spec); });
 }
 
-Tensor Framework::run_conv(const ConvOp& op, const LayerState& state, const Tensor& dy) {
+Tensor Framework::run_product(const Op& op, const LayerState& state, const Tensor& dy) {
   const Operand output = operands_of(op).back();
-  Tensor result = executor_.allocate(
-      name_of(output.slot), op.pass == Pass::forward ? Role::activation : Role::gradient,
-      output.slot == Slot::dw ? filter_shape(op) : output.shape, op.dtype);
+  const auto* conv = std::get_if<ConvOp>(&op);
+  const bool is_filter = conv != nullptr && output.slot == Slot::dw;
+  Tensor result = executor_.allocate(name_of(output.slot), role_of_result(pass_of(op)),
+                                     is_filter ? filter_shape(*conv) : output.shape, output.dtype);
   run_layer_op(
       op,
       {{Slot::x, state.x}, {Slot::w, state.parameters[0]}, {Slot::dy, dy}, {output.slot, result}});
@@ -91,15 +100,15 @@ Tensor Framework::run_conv(const ConvOp& op, const LayerState& state, const Tens
 }
 
 Tensor Framework::conv_forward(LayerState& state) {
-  return run_conv(conv_pass(state, Pass::forward), state, nullptr);
+  return run_product(conv_pass(state, Pass::forward), state, nullptr);
 }
 
 Tensor Framework::conv_backward_data(LayerState& state, const Tensor& dy) {
-  return run_conv(conv_pass(state, Pass::backward_data), state, dy);
+  return run_product(conv_pass(state, Pass::backward_data), state, dy);
 }
 
 Tensor Framework::conv_backward_filter(LayerState& state, const Tensor& dy) {
-  return run_conv(conv_pass(state, Pass::backward_filter), state, dy);
+  return run_product(conv_pass(state, Pass::backward_filter), state, dy);
 }
 
 Tensor Framework::padded_input(const ConvOp& op, const Tensor& x, Role role) {
@@ -144,18 +153,21 @@ void Framework::allocate_norm_gradients(LayerState& state, const BatchNormOp& op
   }
 }
 
+// For a backward pass that had no forward one. That one's y goes into dx, to cost no memory.
+void Framework::recompute_statistics(LayerState& state, BatchNormOp op, const Tensor& x,
+                                     const Tensor& dx) {
+  op.phase = Phase::training;
+  allocate_statistics(state, op);
+  const Engine engine = executor_.engines(op, EngineScope::first).front();
+  Bindings bindings = norm_bindings(state, x, dx, true);
+  bindings.emplace_back(Slot::workspace, executor_.allocate_bytes("workspace", Role::workspace,
+                                                                  engine.workspace_bytes));
+  executor_.launch_aside(op, engine, bindings);
+}
+
 void Framework::run_batch_norm_backward(LayerState& state, const BatchNormOp& op, const Tensor& x,
                                         const Tensor& dy, const Tensor& dx) {
-  if (state.saved.empty()) {
-    BatchNormOp forward = op;
-    forward.phase = Phase::training;
-    allocate_statistics(state, forward);
-    const Engine engine = executor_.engines(forward, EngineScope::first).front();
-    Bindings bindings = norm_bindings(state, x, dx, true);
-    bindings.emplace_back(Slot::workspace, executor_.allocate_bytes("workspace", Role::workspace,
-                                                                    engine.workspace_bytes));
-    executor_.launch_aside(forward, engine, bindings);
-  }
+  if (state.saved.empty()) recompute_statistics(state, op, x, dx);
   run_layer_op(op, {{Slot::x, x},
                     {Slot::dy, dy},
                     {Slot::scale, state.parameters[0]},
@@ -185,27 +197,15 @@ Tensor Framework::batch_norm_backward(LayerState& state, const Tensor& dy) {
 Tensor Framework::dense(LayerState& state, Pass pass, const Tensor& dy) {
   DenseOp op = std::get<DenseOp>(state.layer->op.value());
   op.pass = pass;
-  const Operand output = operands_of(op).back();
-  const Role role = pass == Pass::forward ? Role::activation : Role::gradient;
-  Tensor result = executor_.allocate(name_of(output.slot), role, output.shape, op.dtype);
-  run_layer_op(
-      op,
-      {{Slot::x, state.x}, {Slot::w, state.parameters[0]}, {Slot::dy, dy}, {output.slot, result}});
-  return result;
+  return run_product(op, state, dy);
 }
 
-// It is the backward pass of the convolution that its op describes.
 Tensor Framework::conv_transpose(const LayerState& state, Pass pass, const Tensor& dy) {
-  const bool is_forward = pass == Pass::forward;
-  const ConvOp op = conv_pass(state, is_forward                    ? Pass::backward_data
-                                     : pass == Pass::backward_data ? Pass::forward
-                                                                   : pass);
+  const ConvOp op = conv_pass(state, turned_around(pass));
   const Operand output = operands_of(op).back();
+  const Slot own_output = operands_of(conv_pass(state, pass)).back().slot;
   Tensor result =
-      executor_.allocate(is_forward               ? "y"
-                         : output.slot == Slot::y ? "dx"
-                                                  : "dw",
-                         is_forward ? Role::activation : Role::gradient, output.shape, op.dtype);
+      executor_.allocate(name_of(own_output), role_of_result(pass), output.shape, op.dtype);
   run_layer_op(
       op,
       {{Slot::x, dy}, {Slot::w, state.parameters[0]}, {Slot::dy, state.x}, {output.slot, result}});
@@ -245,6 +245,8 @@ Tensor Framework::backward(LayerState& state, const Tensor& dy, Pass pass) {
 
 Tensor Framework::transpose(std::string_view name, Role role, const TransposeOp& op,
                             const Tensor& x) {
+  // In the frameworks a permutation is a view, which is copied only if data has to move.
+  if (subject_.framework != FrameworkKind::none && !op.moves_data()) return x;
   Tensor y = executor_.allocate(name, role, op.output(), op.dtype);
   run_layer_op(op, {{Slot::x, x}, {Slot::y, y}});
   return y;

@@ -50,15 +50,6 @@ class Framework {
   virtual Tensor batch_norm_forward(LayerState& state, bool training);
   virtual Tensor batch_norm_backward(LayerState& state, const Tensor& dy);
 
-  Tensor conv_transpose(const LayerState& state, Pass pass, const Tensor& dy);
-  Tensor dense(LayerState& state, Pass pass, const Tensor& dy);
-  Tensor product(LayerState& state, Pass pass, const Tensor& dy);
-  virtual Tensor transpose(std::string_view name, Role role, const TransposeOp& op,
-                           const Tensor& x);
-
-  void add_bias(const LayerState& state, const Tensor& y);
-  Tensor bias_gradient(const LayerState& state, const Tensor& dy);
-
   virtual Shape filter_shape(const ConvOp& op) const {
     return stored_shape(op.filter(), op.layout);
   }
@@ -67,8 +58,8 @@ class Framework {
   void run_helper(const Op& op, Bindings bindings);
   // The layer's own op, with the case's engine policy.
   virtual void run_layer_op(const Op& op, Bindings bindings);
-  // Allocates the result of the op's pass, and computes it.
-  Tensor run_conv(const ConvOp& op, const LayerState& state, const Tensor& dy);
+  // Allocates the result of a convolution's or product's pass, and computes it.
+  Tensor run_product(const Op& op, const LayerState& state, const Tensor& dy);
   // cuDNN pads evenly. These add the rest to x, and take it off dx again.
   Tensor padded_input(const ConvOp& op, const Tensor& x, Role role = Role::temporary);
   Tensor cropped(const ConvOp& op, Layout layout, const Tensor& dx, std::string_view name);
@@ -76,7 +67,6 @@ class Framework {
   Tensor create(const TensorSpec& spec);
 
   // These take tensors that are in the op's layout, and allocate the vectors and the reserve.
-  void allocate_statistics(LayerState& state, const BatchNormOp& op);
   void run_batch_norm(LayerState& state, const BatchNormOp& op, const Tensor& x, const Tensor& y);
   void allocate_norm_gradients(LayerState& state, const BatchNormOp& op);
   void run_batch_norm_backward(LayerState& state, const BatchNormOp& op, const Tensor& x,
@@ -88,6 +78,15 @@ class Framework {
   EngineRules& conv_rules() { return conv_rules_; }
 
  private:
+  Tensor conv_transpose(const LayerState& state, Pass pass, const Tensor& dy);
+  Tensor dense(LayerState& state, Pass pass, const Tensor& dy);
+  Tensor product(LayerState& state, Pass pass, const Tensor& dy);
+  Tensor transpose(std::string_view name, Role role, const TransposeOp& op, const Tensor& x);
+  void add_bias(const LayerState& state, const Tensor& y);
+  Tensor bias_gradient(const LayerState& state, const Tensor& dy);
+  void allocate_statistics(LayerState& state, const BatchNormOp& op);
+  void recompute_statistics(LayerState& state, BatchNormOp op, const Tensor& x, const Tensor& dx);
+
   const Case& subject_;
   const Target& target_;
   Executor& executor_;

@@ -73,23 +73,17 @@ ConvOp PyTorch::evenly_padded(LayerState& state, Pass pass) {
 }
 
 Tensor PyTorch::conv_forward(LayerState& state) {
-  return run_conv(evenly_padded(state, Pass::forward), state, nullptr);
+  return run_product(evenly_padded(state, Pass::forward), state, nullptr);
 }
 
 Tensor PyTorch::conv_backward_data(LayerState& state, const Tensor& dy) {
   const ConvOp op = conv_pass(state, Pass::backward_data);
-  Tensor dx = run_conv(evenly_padded(state, Pass::backward_data), state, dy);
+  Tensor dx = run_product(evenly_padded(state, Pass::backward_data), state, dy);
   return op.pad_before == op.pad_after ? dx : cropped(op, op.layout, dx, "dx_cropped");
 }
 
 Tensor PyTorch::conv_backward_filter(LayerState& state, const Tensor& dy) {
-  return run_conv(evenly_padded(state, Pass::backward_filter), state, dy);
-}
-
-// A permutation is a view, and making it contiguous copies only if data has to move.
-Tensor PyTorch::transpose(std::string_view name, Role role, const TransposeOp& op,
-                          const Tensor& x) {
-  return op.moves_data() ? Framework::transpose(name, role, op, x) : x;
+  return run_product(evenly_padded(state, Pass::backward_filter), state, dy);
 }
 
 }  // namespace oomlab

@@ -15,8 +15,6 @@ class PyTorch final : public Framework {
   Tensor conv_forward(LayerState& state) override;
   Tensor conv_backward_data(LayerState& state, const Tensor& dy) override;
   Tensor conv_backward_filter(LayerState& state, const Tensor& dy) override;
-  Tensor transpose(std::string_view name, Role role, const TransposeOp& op,
-                   const Tensor& x) override;
 
  private:
   void run_layer_op(const Op& op, Bindings bindings) override;

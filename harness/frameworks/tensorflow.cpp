@@ -89,9 +89,4 @@ Tensor TensorFlow::batch_norm_backward(LayerState& state, const Tensor& dy) {
   return dx;
 }
 
-Tensor TensorFlow::transpose(std::string_view name, Role role, const TransposeOp& op,
-                             const Tensor& x) {
-  return op.moves_data() ? Framework::transpose(name, role, op, x) : x;
-}
-
 }  // namespace oomlab

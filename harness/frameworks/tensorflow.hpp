@@ -13,8 +13,6 @@ class TensorFlow final : public Framework {
   void initialise(LayerState& state) override;
   Tensor batch_norm_forward(LayerState& state, bool training) override;
   Tensor batch_norm_backward(LayerState& state, const Tensor& dy) override;
-  Tensor transpose(std::string_view name, Role role, const TransposeOp& op,
-                   const Tensor& x) override;
 
   Tensor conv_forward(LayerState& state) override;
   Tensor conv_backward_data(LayerState& state, const Tensor& dy) override;
