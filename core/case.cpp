@@ -28,6 +28,12 @@ int slot_count(Optimizer optimizer) {
   return optimizer == Optimizer::adam || optimizer == Optimizer::adamw ? 2 : 1;
 }
 
+void set_network_defaults(Case& subject) {
+  subject.framework = FrameworkKind::pytorch;
+  subject.mode = Mode::train;
+  subject.optimizer = Optimizer::momentum;
+}
+
 bool depends_on_batch(const Case& subject) {
   return subject.pass != Pass::init && subject.layers.front().kind != LayerKind::request;
 }

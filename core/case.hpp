@@ -108,6 +108,9 @@ struct Case {
   std::vector<std::string> warnings;  // what a reader of any result for this case must know
 };
 
+// What a network does unless told otherwise: PyTorch trains it with momentum.
+void set_network_defaults(Case& subject);
+
 // False for weights at initialisation and for a bare request.
 bool depends_on_batch(const Case& subject);
 

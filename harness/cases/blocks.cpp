@@ -109,7 +109,7 @@ class BlockExpander {
         layers_.back().layer.name = own_name;
         layers_.back().layer.inputs = inputs;
         const bool is_copy = repeat || !scope.prefix.empty();
-        count(table, is_copy ? layer_text(layers_.back().layer).size() : 0);
+        check_growth(table, is_copy ? layer_text(layers_.back().layer).size() : 0);
       }
     }
     if (repeat) add_alias(table, name);
@@ -129,7 +129,7 @@ class BlockExpander {
       use.fail("block", fmt::format("blocks nest at most {} deep", max_block_depth));
     }
     const Scope scope{blocks, name + ".", inputs.empty() ? std::vector{last_name()} : inputs};
-    for (const std::string& input : scope.inputs) count(use, input.size() + 1);
+    for (const std::string& input : scope.inputs) check_growth(use, input.size() + 1);
     open_.push_back(&block);
     const std::size_t first = layers_.size();
     for (std::size_t position = 0; position < block.layers.size(); ++position) {
@@ -153,10 +153,10 @@ class BlockExpander {
     if (name == first_input_name || !aliases_.emplace(name, last_name()).second) {
       name_clash(table, name);
     }
-    count(table, name.size());
+    check_growth(table, name.size());
   }
 
-  void count(const TomlTable& table, Bytes text_bytes) {
+  void check_growth(const TomlTable& table, Bytes text_bytes) {
     expanded_bytes_ += text_bytes;
     if (layers_.size() > max_layers || expanded_bytes_ > max_case_file_bytes) {
       table.fail("repeat", fmt::format("written out, a case has at most {} layers and {}",

@@ -5,7 +5,6 @@
 #include "harness/cases/case_file.hpp"
 #include "harness/cases/layer_list.hpp"
 #include "harness/memory/alloc_conf.hpp"
-#include "io/builtin.hpp"
 #include "io/toml_table.hpp"
 
 namespace oomlab {
@@ -37,7 +36,8 @@ HeapRegion read_region(const TomlTable& table, std::set<std::string>& tensors) {
   for (const std::int64_t size : table.required("chunks", table.integers("chunks"))) {
     const Bytes bytes = size < 0 ? -static_cast<Bytes>(size) : static_cast<Bytes>(size);
     if (bytes == 0 || bytes % tensor_alignment != 0) {
-      table.fail("chunks", fmt::format("a chunk of {} bytes is no multiple of 256", size));
+      table.fail("chunks",
+                 fmt::format("a chunk of {} bytes is no multiple of {}", size, tensor_alignment));
     }
     region.chunks.push_back({bytes, size > 0});
   }
@@ -150,11 +150,7 @@ Case read_case(const TomlTable& file, const std::string& default_name) {
   const std::vector<std::string> checkpoints = file.texts("checkpoints");
   subject.checkpoints =
       file.at_key("checkpoints", [&] { return layers_named(checkpoints, subject.layers); });
-  if (subject.layers.size() > 1 && is_network(subject)) {
-    subject.framework = FrameworkKind::pytorch;
-    subject.mode = Mode::train;
-    subject.optimizer = Optimizer::momentum;
-  }
+  if (subject.layers.size() > 1 && is_network(subject)) set_network_defaults(subject);
   subject.framework = file.choice<FrameworkKind>("framework").value_or(subject.framework);
   subject.mode = file.choice<Mode>("mode").value_or(subject.mode);
   subject.optimizer = file.choice<Optimizer>("optimizer").value_or(subject.optimizer);
@@ -166,27 +162,6 @@ Case parse_case(std::string_view text, const std::string& path) {
   file.allow_only(case_keys);
   file.require_schema(case_schema);
   return read_case(file, std::filesystem::path(path).stem().string());
-}
-
-std::optional<Case> builtin_case(std::string_view name) {
-  for (const std::string_view folder : {"cases", "networks"}) {
-    for (const BuiltinConfig& config : builtin_configs(folder)) {
-      if (config.name == name) return parse_case(config.text, config.path);
-    }
-  }
-  return std::nullopt;
-}
-
-std::vector<std::string> builtin_case_names() {
-  std::vector<std::string> names;
-  for (const BuiltinConfig& config : builtin_configs("cases")) names.push_back(config.name);
-  return names;
-}
-
-std::vector<std::string> builtin_network_names() {
-  std::vector<std::string> names;
-  for (const BuiltinConfig& config : builtin_configs("networks")) names.push_back(config.name);
-  return names;
 }
 
 }  // namespace oomlab

@@ -7,7 +7,6 @@
 #include "core/axis.hpp"
 #include "harness/cases/case_file.hpp"
 #include "harness/onnx/read_onnx.hpp"
-#include "io/builtin.hpp"
 #include "io/files.hpp"
 
 namespace oomlab {
@@ -64,23 +63,6 @@ Suite parse_suite(std::string_view text, const std::string& path) {
   if (suite.cases.empty()) file.fail("cases", "a suite needs 'cases' or [[case]] tables");
   if (const auto axes = file.table("axes")) suite.axes = read_axes(*axes);
   return suite;
-}
-
-std::optional<Suite> builtin_suite(std::string_view name) {
-  for (const std::string_view folder : {"cases", "networks", "suites"}) {
-    for (const BuiltinConfig& config : builtin_configs(folder)) {
-      if (config.name == name) return parse_suite(config.text, config.path);
-    }
-  }
-  return std::nullopt;
-}
-
-std::vector<std::string> builtin_names() {
-  std::vector<std::string> names = builtin_case_names();
-  for (const std::string_view folder : {"networks", "suites"}) {
-    for (const BuiltinConfig& config : builtin_configs(folder)) names.push_back(config.name);
-  }
-  return names;
 }
 
 void select_cases(Suite& suite, const std::vector<std::string>& names) {

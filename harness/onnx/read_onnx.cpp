@@ -152,11 +152,8 @@ Case parse_onnx(std::string content, const std::string& path, const std::optiona
     onnx::Model model = onnx::decode_model(
         std::move(content), std::filesystem::weakly_canonical(file.parent_path(), ignored));
     onnx::sort_nodes(model);
-    onnx::Importer in{.model = model,
-                      .subject = {.name = file.stem().string(),
-                                  .framework = FrameworkKind::pytorch,
-                                  .mode = Mode::train,
-                                  .optimizer = Optimizer::momentum}};
+    onnx::Importer in{.model = model, .subject = {.name = file.stem().string()}};
+    set_network_defaults(in.subject);
     onnx::bind_inputs(in, sample);
     onnx::import_nodes(in);
     Case subject = onnx::finish_case(in);
