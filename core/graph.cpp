@@ -19,7 +19,7 @@ Activation placed_input(const Case& subject, const Shape& sample) {
   };
   check("the batch", subject.batch);
   for (const std::int64_t size : sample) check("each size of the input", size);
-  checked_multiply(byte_count(sample, subject.dtype), subject.batch);
+  checked_multiply(byte_count(sample, subject.dtype), subject.batch);  // throws on overflow
   Activation input{sample, subject.layout};
   input.dims.insert(input.dims.begin(), subject.batch);
   return input;

@@ -183,7 +183,7 @@ void place_by_kind(const Layer& layer, Inputs inputs, PlacedLayer& placed) {
     case batch_norm:
       if (dims.size() > 2 + max_spatial_axes)
         throw LayerError("op", "batch norm takes at most 3 spatial axes");
-      from_front("op", 1, dims);
+      from_front("op", 1, dims);  // throws if there are no channels
       placed.op = BatchNormOp{.dtype = placed.dtype, .layout = placed.input.layout, .input = dims};
       break;
     case add:

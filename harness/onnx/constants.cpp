@@ -2,7 +2,7 @@
 #include <cmath>
 #include <functional>
 
-#include "harness/onnx/importer.hpp"
+#include "harness/onnx/node_rules.hpp"
 
 // Nodes that read no activation: shape arithmetic, and views of weights.
 
@@ -139,9 +139,8 @@ Constant fold_range(const Importer& in) {
 
 Constant fold_cast(const Importer& in) {
   Constant cast = in.constant(0);
-  const Shape float_types{1, 10, 11, 16};
-  cast.is_integer = in.has(1) ? in.input(1).constant.is_integer
-                              : std::ranges::count(float_types, in.node->integer("to", 1)) == 0;
+  cast.is_integer =
+      in.has(1) ? in.input(1).constant.is_integer : !float_type(in.node->integer("to", 1));
   if (cast.is_integer && cast.values) {
     for (double& value : *cast.values) value = std::trunc(value);
   }

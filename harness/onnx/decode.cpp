@@ -14,14 +14,6 @@ namespace {
 using ::onnx::TensorProto;
 using Folder = std::filesystem::path;
 
-std::optional<DType> float_type(int type) {
-  if (type == TensorProto::FLOAT) return DType::f32;
-  if (type == TensorProto::FLOAT16) return DType::f16;
-  if (type == TensorProto::BFLOAT16) return DType::bf16;
-  if (type == TensorProto::DOUBLE) return DType::f64;
-  return std::nullopt;
-}
-
 // Infinities come out as large numbers, which serves as well.
 double short_float_value(std::uint16_t bits, int fraction_bits) {
   const int exponent = (bits & 0x7fff) >> fraction_bits;
@@ -74,9 +66,9 @@ Numbers values_of(const TensorProto& tensor, const Folder& folder, std::size_t c
     case TensorProto::FLOAT16:
     case TensorProto::BFLOAT16: {
       Numbers values = elements_of<std::uint16_t>(tensor, tensor.int32_data(), folder, count);
+      const int fraction_bits = tensor.data_type() == TensorProto::FLOAT16 ? 10 : 7;
       for (double& value : values) {
-        value = short_float_value(static_cast<std::uint16_t>(to_size(value)),
-                                  tensor.data_type() == TensorProto::FLOAT16 ? 10 : 7);
+        value = short_float_value(static_cast<std::uint16_t>(to_size(value)), fraction_bits);
       }
       return values;
     }
@@ -144,6 +136,14 @@ StatedTensor decode_statement(const ::onnx::ValueInfoProto& proto) {
 }
 
 }  // namespace
+
+std::optional<DType> float_type(std::int64_t type) {
+  if (type == TensorProto::FLOAT) return DType::f32;
+  if (type == TensorProto::FLOAT16) return DType::f16;
+  if (type == TensorProto::BFLOAT16) return DType::bf16;
+  if (type == TensorProto::DOUBLE) return DType::f64;
+  return std::nullopt;
+}
 
 Model decode_model(std::string content, const Folder& folder) {
   if (content.starts_with("version https://git-lfs")) {

@@ -11,22 +11,33 @@ namespace oomlab::onnx {
 namespace {
 
 constexpr std::size_t max_name_length = 48;
+// How PyTorch's dynamo exporter begins the name of a node.
+constexpr std::string_view dynamo_prefix = "node_";
+
+// A module has a scope of its own in an export; a function shares that of its caller.
+bool is_usually_a_module(LayerKind kind) {
+  using enum LayerKind;
+  return is_basic(kind) || is_convolution(kind) || is_window_pool(kind) || curve_of(kind) ||
+         kind == linear || kind == adaptive_avg_pool || kind == global_avg_pool ||
+         kind == dropout || kind == stochastic_depth || kind == layer_norm;
+}
 
 // "/layer1/layer1.0/conv1/Conv" is "layer1.0.conv1", and "/layer1/layer1.0/Add" is "layer1.0.add".
 std::string scope_name(const Draft& draft) {
-  using enum LayerKind;
   if (draft.node == nullptr) return draft.layer.name;
   const LayerKind kind = draft.layer.kind;
-  if (draft.weight.ends_with(".weight")) return draft.weight.substr(0, draft.weight.size() - 7);
-  if (kind == parameter) return draft.weight;
-  const std::string& name = draft.node->name;
-  std::vector<std::string> parts = split(name.starts_with("node_") ? name.substr(5) : name, '/');
+  constexpr std::string_view weight_suffix = ".weight";
+  if (draft.weight.ends_with(weight_suffix)) {
+    return draft.weight.substr(0, draft.weight.size() - weight_suffix.size());
+  }
+  if (kind == LayerKind::parameter) return draft.weight;
+  std::string_view name = draft.node->name;
+  if (name.starts_with(dynamo_prefix)) name.remove_prefix(dynamo_prefix.size());
+  std::vector<std::string> parts = split(name, '/');
   std::erase(parts, "");
   if (parts.size() > 1) {
     parts.pop_back();
-    const bool is_module = curve_of(kind) || kind == dropout || kind == stochastic_depth ||
-                           kind == layer_norm || kind <= global_avg_pool;
-    if (!is_module) parts.push_back(name_of(kind));
+    if (!is_usually_a_module(kind)) parts.push_back(name_of(kind));
   }
   std::string joined;
   for (std::size_t index = 0; index < parts.size(); ++index) {
@@ -76,7 +87,8 @@ bool hides_batch_norm(const Draft& draft) {
   const std::string weights = lower(draft.weight + " " + node.inputs.back());
   const bool is_torchscript =
       draft.layer.bias && (draft.weight.starts_with("onnx::Conv") || to_integer(draft.weight));
-  const bool is_dynamo = node.name.starts_with("node_") && node.outputs[0].starts_with("getitem");
+  const bool is_dynamo =
+      node.name.starts_with(dynamo_prefix) && node.outputs[0].starts_with("getitem");
   return is_torchscript || is_dynamo || contains(weights, "fused_bn") ||
          contains(lower(node.outputs[0]), "batchnorm");
 }

@@ -62,6 +62,9 @@ Model decode_model(std::string content, const std::filesystem::path& folder);
 // Puts each node after those that it reads, and otherwise keeps their order.
 void sort_nodes(Model& model);
 
+// For one of ONNX's numbers for data types.
+std::optional<DType> float_type(std::int64_t type);
+
 // Numbers past 2^53, which stand for "to the end", are clamped.
 std::int64_t to_size(double number);
 Shape to_sizes(const Numbers& numbers);

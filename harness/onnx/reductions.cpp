@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "harness/onnx/importer.hpp"
+#include "harness/onnx/node_rules.hpp"
 
 // Ops that sum along axes: products with a weight, norms, means, softmax and losses.
 
@@ -38,11 +38,12 @@ Value import_linear(Importer& in) {
 Values import_batch_norm(Importer& in) {
   const Value& x = in.flow(0);
   const Shape channels{x.dims()[checked_axis(1, x.dims().size())]};
-  for (std::size_t index = 1; index <= 4; ++index) require_fit(in, index, channels);
+  constexpr std::size_t vectors = 4;  // scale, bias, mean and variance
+  for (std::size_t index = 1; index <= vectors; ++index) require_fit(in, index, channels);
   Values results{in.add({.kind = LayerKind::batch_norm}, {in.arranged(x.flow)})};
   in.drafts.back().weight = in.constant(1).name;
   // The statistics belong to the layer.
-  results.resize(5, {.constant = {channels}});
+  results.resize(1 + vectors, {.constant = {channels}});
   return results;
 }
 
@@ -114,7 +115,9 @@ Value import_mean(Importer& in) {
 
 Value import_softmax(Importer& in, LayerKind kind) {
   const Flow& x = in.flow(0).flow;
-  const std::int64_t axis = in.node->integer("axis", in.model.opset < 13 ? 1 : -1);
+  constexpr std::int64_t first_opset_on_last_axis = 13;
+  const std::int64_t axis =
+      in.node->integer("axis", in.model.opset < first_opset_on_last_axis ? 1 : -1);
   return in.add({.kind = kind, .axis = x.order[checked_axis(axis, x.order.size())]}, {x});
 }
 

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "harness/onnx/importer.hpp"
+#include "harness/onnx/node_rules.hpp"
 
 // Ops that rearrange a tensor.
 

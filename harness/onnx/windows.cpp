@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "harness/onnx/importer.hpp"
+#include "harness/onnx/node_rules.hpp"
 
 // Convolution, pooling, padding and resizing.
 
@@ -163,7 +163,7 @@ Values import_window(Importer& in) {
   if (op != "GlobalAveragePool" && op != "GlobalMaxPool") return {};
   const Flow x = in.arranged(in.flow(0).flow);
   if (op == "GlobalAveragePool") return {in.add({.kind = LayerKind::global_avg_pool}, {x})};
-  checked_axis(2, x.order.size());
+  checked_axis(2, x.order.size());  // throws if there is no spatial axis
   const Shape whole = spatial_axes(in.flow(0).dims());
   return {in.add({.kind = LayerKind::max_pool, .kernel = whole, .stride = whole}, {x})};
 }
