@@ -94,6 +94,9 @@ constexpr bool is_loss(LayerKind kind) {
   return kind == LayerKind::cross_entropy || kind == LayerKind::mse;
 }
 
+// leaky_relu's alpha in PyTorch and in ONNX.
+inline constexpr double usual_leaky_slope = 0.01;
+
 struct Padding {
   bool same = false;
   Shape amounts;  // on both sides of each axis; none is "valid"

@@ -60,7 +60,10 @@ class Bisector {
 
   void plan(const Trial& single) {
     if (!depends_on_batch(subject_)) {
-      result_.search = {single.fits() ? options_.max_batch : 0, true, {}, 1, true};
+      result_.search = {.max_batch = single.fits() ? options_.max_batch : 0,
+                        .is_complete = true,
+                        .probes = 1,
+                        .is_largest = true};
       return;
     }
     constexpr std::int64_t most_tried_in_full = 4096;

@@ -42,6 +42,7 @@ std::vector<std::vector<std::string>> balanced_checkpoints(Case network, const D
   // Past about the square root, the checkpoints cost more than the shorter stretches save.
   const std::size_t most =
       std::min(cuts.size() + 1, static_cast<std::size_t>(2 * std::sqrt(layers.size())));
+  // The count grows by about a third each time.
   for (std::size_t stretches = 2; stretches <= most; stretches += (stretches + 2) / 3) {
     std::vector<std::string> names;
     for (std::size_t end = 1; end < stretches; ++end) {

@@ -126,8 +126,9 @@ void Executor::launch(const Op& op, const Engine& engine, const Bindings& bindin
   trial_.launches.push_back(
       {ledger_.layer_name(), describe(op), engine, flop_count(op), traffic_of(op), timing});
   trial_.workspace_bytes = std::max(trial_.workspace_bytes, engine.workspace_bytes);
-
-  if (timing) trial_.timing = trial_.timing.value_or(Timing{}) += *timing;
+  if (!timing) return;
+  if (!trial_.timing) trial_.timing.emplace();
+  *trial_.timing += *timing;
 }
 
 std::optional<Timing> Executor::execute(const Op& op, const Engine& engine,
@@ -178,9 +179,10 @@ double Executor::time_aside(const Op& op, const Engine& engine, const Bindings& 
   const Buffers buffers = buffers_of(bindings);
   const std::unique_ptr<Stopwatch> stopwatch = device_->stopwatch();
   // The best of a few, unless one run is already long enough to tell.
+  constexpr int most_runs = 5;
   constexpr double long_enough_ms = 5;
   double best = INFINITY;
-  for (int run = 0; run < 5 && (run == 0 || best < long_enough_ms); ++run) {
+  for (int run = 0; run < most_runs && (run == 0 || best < long_enough_ms); ++run) {
     best = std::min(best, stopwatch->cold([&] { device_->launch(op, engine, buffers); }).ms);
   }
   return best;

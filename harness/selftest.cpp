@@ -1,6 +1,7 @@
 #include "harness/selftest.hpp"
 
 #include <algorithm>
+#include <map>
 
 #include "harness/cases/axes.hpp"
 #include "harness/survey.hpp"
@@ -61,6 +62,10 @@ std::vector<Case> large_cases() {
           training(32, {65, 101, 103}, {.kind = LayerKind::transpose})};
 }
 
+Axes usual_axes() {
+  return {.dtypes = {DType::f32, DType::f16}, .layouts = {Layout::nchw, Layout::nhwc}};
+}
+
 std::string name_of_point(const Case& point) {
   return fmt::format(
       "{}, batch {}, {} {} {}{}", describe_layers(point), point.batch, name_of(point.mode),
@@ -100,6 +105,37 @@ void check_network_ops(Runner& runner, const std::vector<Op>& samples, std::stri
   for (auto& [name, check] : checks) sink(std::move(check));
 }
 
+SelfCheck judge_survey(const OpSurvey& survey, const Case& point) {
+  SelfCheck check{"engines", fmt::format("{} of {}", describe(survey.op), name_of_point(point)),
+                  Verdict::skipped, survey.rows[0].result.reason};
+  std::string faults;
+  for (const auto& [engine, result, is_pareto] : survey.rows) {
+    if (result.checked) check.verdict = Verdict::passed;
+    if (engine && (result.outcome == Outcome::wrong_result || result.outcome == Outcome::error)) {
+      faults += fmt::format("{}: {}; ", engine->name, result.reason);
+    }
+  }
+  return faults.empty() ? check : SelfCheck{check.group, check.name, Verdict::failed, faults};
+}
+
+SelfCheck judge_legacy_size(const EngineList& list, const std::string& name, Bytes reported,
+                            const DeviceInfo& device) {
+  const auto judged = [](Verdict verdict, std::string detail) {
+    return SelfCheck{"legacy", {}, verdict, std::move(detail)};
+  };
+  if (list.engines.empty()) return judged(Verdict::failed, list.reason);
+  const auto engine = std::ranges::find(list.engines, name, &Engine::name);
+  if (engine == list.engines.end()) {
+    return judged(Verdict::skipped, "this cuDNN does not list " + name);
+  }
+  if (device.facts.contains("test_double")) {
+    return judged(Verdict::skipped, "a test double's sizes are made up");
+  }
+  if (engine->workspace_bytes == reported) return judged(Verdict::passed, {});
+  return judged(Verdict::failed, fmt::format("{} bytes, where other cards gave {}",
+                                             engine->workspace_bytes, reported));
+}
+
 SelfCheck compare_lists(const Op& op, const EngineList& live, const EngineList& planned) {
   SelfCheck check{"plan"};
   std::size_t common = 0;
@@ -122,20 +158,20 @@ SelfCheck compare_lists(const Op& op, const EngineList& live, const EngineList& 
 }  // namespace
 
 void check_ops(Runner& runner, bool large, const SelfCheckSink& sink) {
-  Axes axes{.dtypes = {DType::f32, DType::f16, DType::bf16, DType::f64},
-            .layouts = {Layout::nchw, Layout::nhwc}};
+  const Axes every_type{.dtypes = {DType::f32, DType::f16, DType::bf16, DType::f64},
+                        .layouts = usual_axes().layouts};
   for (const Case& subject : small_cases()) {
-    for (const Case& point : expand(subject, axes)) check_point(runner, point, sink);
+    for (const Case& point : expand(subject, every_type)) check_point(runner, point, sink);
   }
-  for (const DType dtype : axes.dtypes) {
+  for (const DType dtype : every_type.dtypes) {
     check_network_ops(runner, sample_network_ops(dtype), "small", dtype, sink);
   }
-  axes.dtypes = {DType::f32, DType::f16};
-  for (const DType dtype : axes.dtypes) {
-    if (large) check_network_ops(runner, large_network_ops(dtype), "large", dtype, sink);
+  if (!large) return;
+  for (const DType dtype : usual_axes().dtypes) {
+    check_network_ops(runner, large_network_ops(dtype), "large", dtype, sink);
   }
-  for (const Case& subject : large ? large_cases() : std::vector<Case>{}) {
-    for (const Case& point : expand(subject, axes)) check_point(runner, point, sink);
+  for (const Case& subject : large_cases()) {
+    for (const Case& point : expand(subject, usual_axes())) check_point(runner, point, sink);
   }
 }
 
@@ -152,24 +188,11 @@ void check_recovery(Runner& runner, const SelfCheckSink& sink) {
 }
 
 void check_engines(Runner& runner, const SelfCheckSink& sink) {
-  const Axes axes{.dtypes = {DType::f32, DType::f16}, .layouts = {Layout::nchw, Layout::nhwc}};
   for (const Case& subject : {training(2, {8, 9, 11}, conv_layer(8, {3})),
                               training(4, {8, 6, 8}, {.kind = LayerKind::batch_norm})}) {
-    for (const Case& point : expand(subject, axes)) {
+    for (const Case& point : expand(subject, usual_axes())) {
       for (const OpSurvey& survey : survey_engines(point, runner, {.depth = Depth::check})) {
-        SelfCheck check{"engines",
-                        fmt::format("{} of {}", describe(survey.op), name_of_point(point)),
-                        Verdict::skipped, survey.rows[0].result.reason};
-        std::string faults;
-        for (const auto& [engine, result, is_pareto] : survey.rows) {
-          if (result.checked) check.verdict = Verdict::passed;
-          if (engine &&
-              (result.outcome == Outcome::wrong_result || result.outcome == Outcome::error)) {
-            faults += fmt::format("{}: {}; ", engine->name, result.reason);
-          }
-        }
-        if (!faults.empty()) check = {check.group, check.name, Verdict::failed, faults};
-        sink(std::move(check));
+        sink(judge_survey(survey, point));
       }
     }
   }
@@ -196,19 +219,8 @@ void check_legacy_sizes(Runner& live, const SelfCheckSink& sink) {
           place_layer({.filters = filters, .kernel = {5}}, std::array{Activation{input}}, dtype);
       const EngineList list = live.engines(layer.op.value(), EngineScope::legacy);
       for (const auto& [name, bytes] : sizes) {
-        SelfCheck check{"legacy",
-                        fmt::format("{} on {} {}", name, format_shape(input), name_of(dtype))};
-        const auto engine = std::ranges::find(list.engines, name, &Engine::name);
-        if (engine != list.engines.end() && live.info().facts.contains("test_double")) {
-          check = {check.group, check.name, Verdict::skipped, "a test double's sizes are made up"};
-        } else if (engine == list.engines.end()) {
-          check.verdict = list.engines.empty() ? Verdict::failed : Verdict::skipped;
-          check.detail = list.engines.empty() ? list.reason : "this cuDNN does not list " + name;
-        } else if (engine->workspace_bytes != bytes) {
-          check.verdict = Verdict::failed;
-          check.detail =
-              fmt::format("{} bytes, where other cards gave {}", engine->workspace_bytes, bytes);
-        }
+        SelfCheck check = judge_legacy_size(list, name, bytes, live.info());
+        check.name = fmt::format("{} on {} {}", name, format_shape(input), name_of(dtype));
         sink(std::move(check));
       }
     }
@@ -216,10 +228,9 @@ void check_legacy_sizes(Runner& live, const SelfCheckSink& sink) {
 }
 
 void check_plan(Runner& live, Runner& planned, const SelfCheckSink& sink) {
-  const Axes axes{.dtypes = {DType::f32, DType::f16}, .layouts = {Layout::nchw, Layout::nhwc}};
   for (const Case& subject :
        {large_cases().front(), training(32, {512, 14, 14}, conv_layer(512, {3}))}) {
-    for (const Case& point : expand(subject, axes)) {
+    for (const Case& point : expand(subject, usual_axes())) {
       for (const auto& [layer, op] : outline_of(point, live.info()).ops) {
         SelfCheck check = compare_lists(op, live.engines(op, EngineScope::all),
                                         planned.engines(op, EngineScope::all));

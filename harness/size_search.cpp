@@ -53,7 +53,8 @@ class SizeSearch {
   // Otherwise the model's own size would pass for the most that memory allows.
   void require_other_sizes() {
     const std::int64_t own = std::ranges::max(subject_.input | std::views::drop(1));
-    for (std::int64_t size = 2 * own; size <= 2 * own + 64; ++size) {
+    constexpr std::int64_t widest_stride = 64;  // of the sizes that a network may insist on
+    for (std::int64_t size = 2 * own; size <= 2 * own + widest_stride; ++size) {
       if (is_possible(size)) return;
     }
     throw InputError(

@@ -13,7 +13,7 @@ struct SizeBisection {
   std::int64_t probes = 0;
   int runs = 0;
   bool plan_held = true;
-  Trial trial;                // at the largest size; or at the last one tried, if none fits
+  Trial trial;                // at the largest size; or at the smallest, if none fits
   bool weights_grow = false;  // the parameters depend on the size
 };
 

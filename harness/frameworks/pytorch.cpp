@@ -1,12 +1,11 @@
 #include "harness/frameworks/pytorch.hpp"
 
-#include <algorithm>
-
 namespace oomlab {
 namespace {
 
 Bytes cublas_workspace_bytes(int compute_capability) {
-  return compute_capability >= 90 ? 32_MiB : 8_MiB + 128_KiB;
+  constexpr int hopper = 90;
+  return compute_capability >= hopper ? 32_MiB : 8_MiB + 128_KiB;
 }
 
 // PyTorch's own depthwise kernel needs no workspace. In NCHW, cuDNN gets only the f16 shapes on

@@ -1,7 +1,5 @@
 #include "harness/frameworks/tensorflow.hpp"
 
-#include <algorithm>
-
 namespace oomlab {
 
 TensorFlow::TensorFlow(const Case& subject, const Target& target, Executor& executor)

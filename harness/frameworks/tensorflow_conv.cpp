@@ -65,7 +65,8 @@ Shape TensorFlow::filter_shape(const ConvOp& op) const {
 
 Layout TensorFlow::conv_layout(const ConvOp& op) const {
   if (op.layout == Layout::nchw) return Layout::nchw;
-  const int least_capability = op.dtype == DType::f16 ? 70 : 80;
+  constexpr int volta = 70, ampere = 80;
+  const int least_capability = op.dtype == DType::f16 ? volta : ampere;
   const bool has_tensor_cores =
       !is_old() && op.dtype != DType::f64 && target().device.compute_capability >= least_capability;
   return subject().compute_layout.value_or(has_tensor_cores ? Layout::nhwc : Layout::nchw);

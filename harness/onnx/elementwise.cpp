@@ -143,7 +143,7 @@ Values import_elementwise(Importer& in) {
   const std::string& op = in.node->op;
   if (const std::optional<LayerKind> kind = named_curve(op)) {
     Layer layer{.kind = *kind};
-    if (op == "LeakyRelu") layer.alpha = in.node->number("alpha", 0.01);
+    if (op == "LeakyRelu") layer.alpha = in.node->number("alpha", usual_leaky_slope);
     if (op == "Elu") layer.alpha = in.node->number("alpha", 1);
     return {in.add(layer, {in.flow(0).flow})};
   }

@@ -46,7 +46,7 @@ bool saves_output(const Workbench& bench, Curve curve, bool in_place) {
 Value apply_curve(const Workbench& bench, const Node& node, const Value& x) {
   const Curve curve = curve_of(node.layer.kind).value();
   MapOp op{.function = Function::curve,
-           .alpha = node.stated->alpha.value_or(curve == Curve::leaky_relu ? 0.01 : 1),
+           .alpha = node.stated->alpha.value_or(curve == Curve::leaky_relu ? usual_leaky_slope : 1),
            .curve = curve};
   const bool is_recorded = bench.tape.wants(x);
   // The other frameworks reuse a buffer whenever that costs nothing.

@@ -5,7 +5,14 @@ namespace {
 
 // Small, so that steps on random data stay finite.
 constexpr double learning_rate = 1e-4;
+// PyTorch's defaults, or the usual value where it has none.
 constexpr double momentum_decay = 0.9;
+constexpr double adam_square_decay = 0.999;
+constexpr double rmsprop_square_decay = 0.99;
+constexpr double adamw_weight_decay = 0.01;
+
+// What keeps a divisor from zero. Half precision would lose the usual value.
+double divisor_epsilon(DType dtype) { return size_of(dtype) == 2 ? 1e-3 : 1e-8; }
 
 // On a GPU, PyTorch takes each part of the rule for all parameters at once. So each of its
 // temporaries is as large as the model.
@@ -60,7 +67,7 @@ void Updater::apply_rule(const Trained& trained, const Value& gradient, const Va
   TensorMath& math = bench_.math;
   const Value& parameter = *trained.parameter;
   const Optimizer optimizer = bench_.subject.optimizer;
-  const bool is_adam = slot_count(optimizer) == 2;
+  const bool is_adam = optimizer == Optimizer::adam || optimizer == Optimizer::adamw;
   const bool has_momentum = is_adam || optimizer == Optimizer::momentum;
   const Value& direction = has_momentum ? trained.slots.front() : gradient;
   if (has_momentum) {
@@ -74,13 +81,16 @@ void Updater::apply_rule(const Trained& trained, const Value& gradient, const Va
                     {&parameter, &direction});
   }
   const Value& square = trained.slots.back();
-  const double kept = optimizer == Optimizer::adagrad ? 1 : is_adam ? 0.999 : 0.99;
-  math.map({.function = Function::multiply, .alpha = kept == 1 ? 1 : 1 - kept, .beta = kept},
-           square, {&gradient, &gradient, &square});
+  MapOp add_square{.function = Function::multiply, .beta = 1};
+  if (optimizer != Optimizer::adagrad) {
+    add_square.beta = is_adam ? adam_square_decay : rmsprop_square_decay;
+    add_square.alpha = 1 - add_square.beta;
+  }
+  math.map(add_square, square, {&gradient, &gradient, &square});
   const Value& divisor = root ? root : square;
-  math.map({.function = Function::root, .beta = size_of(square.dtype()) == 2 ? 1e-3 : 1e-8},
-           divisor, {&square});
-  const double decay = optimizer == Optimizer::adamw ? 0.01 * learning_rate : 0;
+  math.map({.function = Function::root, .beta = divisor_epsilon(square.dtype())}, divisor,
+           {&square});
+  const double decay = optimizer == Optimizer::adamw ? adamw_weight_decay * learning_rate : 0;
   math.map({.function = Function::divide, .alpha = -learning_rate, .beta = 1 - decay}, parameter,
            {&direction, &divisor, &parameter});
   if (!root) math.map({.function = Function::multiply}, square, {&square, &square});

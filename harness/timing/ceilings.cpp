@@ -28,6 +28,7 @@ class CeilingProbe {
   }
 
   double product_rate(DType dtype, bool with_tf32) {
+    // Large enough to reach the peak, which takes more on tensor cores.
     const std::int64_t side = on_cpu_ ? 1024 : (size_of(dtype) == 2 || with_tf32 ? 8192 : 4096);
     const DenseOp op{Pass::forward, dtype, side, side, side};
     std::vector<std::unique_ptr<Buffer>> tensors;
@@ -42,9 +43,11 @@ class CeilingProbe {
       return engine.has(EngineNote::reference_code) ||
              (with_tf32 && !engine.has(EngineNote::tensor_core));
     });
-    engines.resize(std::min<std::size_t>(engines.size(), 3));
+    constexpr std::size_t most_tried = 3;
+    engines.resize(std::min(engines.size(), most_tried));
     double best = 0;
     for (const Engine& engine : engines) {
+      // One more, so that the request is never empty.
       const auto workspace =
           Buffer::allocate(allocator_, device_.memory(), engine.workspace_bytes + 1);
       if (!workspace) continue;
@@ -70,7 +73,9 @@ class CeilingProbe {
     device_.synchronize();
     const std::unique_ptr<Stopwatch> stopwatch = device_.stopwatch();
     std::vector<double> times;
-    benchmark_loop(5, [&] { return times.emplace_back(stopwatch->hot(work, on_cpu_ ? 1 : 3)); });
+    constexpr int samples = 5;
+    const int repeats = on_cpu_ ? 1 : 3;
+    benchmark_loop(samples, [&] { return times.emplace_back(stopwatch->hot(work, repeats)); });
     return amount * 1000 / std::ranges::min(times);
   }
 
