@@ -101,17 +101,5 @@ TEST_F(Surveys, CatchAWriteBeforeTheOutputAndMendTheInputs) {
       "before the start of y");
 }
 
-TEST_F(Surveys, ProfilingLaunchesOnceInsideARange) {
-  int launches = 0;
-  scripted.device.after_launch = [&](const Op& op, const Engine&, const Buffers&) {
-    launches += std::holds_alternative<ConvOp>(op) ? 1 : 0;
-  };
-  const Trial trial = scripted.runner.trial(subject, Depth::run);
-  EXPECT_EQ(launches, 1);
-  EXPECT_THAT(scripted.device.ranges, ElementsAre("conv, batch 1", "conv2d conv forward big"));
-  EXPECT_EQ(trial.overhead_bytes, testing::ScriptedDevice::context_bytes);
-  EXPECT_EQ(trial.process_bytes, trial.reserved_bytes + *trial.overhead_bytes);
-}
-
 }  // namespace
 }  // namespace oomlab

@@ -79,6 +79,18 @@ TEST_F(Trials, AWrongResultIsNotTimed) {
   EXPECT_FALSE(trial.timing);
 }
 
+TEST_F(Trials, ProfilingLaunchesOnceInsideARange) {
+  int launches = 0;
+  device.after_launch = [&](const Op& op, const Engine&, const Buffers&) {
+    launches += std::holds_alternative<ConvOp>(op) ? 1 : 0;
+  };
+  const Trial trial = with_policy("fit");
+  EXPECT_EQ(launches, 1);
+  EXPECT_THAT(device.ranges, ::testing::ElementsAre("conv, batch 1", "conv2d conv forward eng2"));
+  EXPECT_EQ(trial.overhead_bytes, testing::ScriptedDevice::context_bytes);
+  EXPECT_EQ(trial.process_bytes, trial.reserved_bytes + *trial.overhead_bytes);
+}
+
 TEST_F(Trials, APlanHasNoTime) {
   device.details.kind = DeviceKind::planned;
   const Trial trial = with_policy("fit", Depth::measure);
