@@ -1,7 +1,5 @@
 #include "core/case.hpp"
 
-#include <algorithm>
-
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
@@ -12,7 +10,7 @@ std::string describe_conv(const Layer& layer, std::size_t axes) {
   const Shape kernel = layer.kernel.size() == 1 ? Shape(axes, layer.kernel[0]) : layer.kernel;
   std::string text = fmt::format(", {} filters of {}", layer.filters, fmt::join(kernel, "x"));
   const auto mention = [&](std::string_view key, const Shape& values, std::int64_t usual) {
-    if (std::ranges::count(values, usual) != std::ssize(values)) {
+    if (!all_are(values, usual)) {
       text += fmt::format(", {} {}", key, fmt::join(values, "x"));
     }
   };
@@ -30,16 +28,11 @@ int slot_count(Optimizer optimizer) {
   return optimizer == Optimizer::adam || optimizer == Optimizer::adamw ? 2 : 1;
 }
 
-EnginePolicy EnginePolicy::parse(std::string_view text) {
-  // Devices name their engines freely, so only what begins like a policy is taken for a slip.
-  for (const std::string& policy : all_names<Kind>()) {
-    if (text.empty() || lower(text).starts_with(policy.substr(0, 2)))
-      return {parse_name<Kind>(text), {}};
-  }
-  return {Kind::named, std::string(text)};
+void set_network_defaults(Case& subject) {
+  subject.framework = FrameworkKind::pytorch;
+  subject.mode = Mode::train;
+  subject.optimizer = Optimizer::momentum;
 }
-
-std::string EnginePolicy::text() const { return kind == Kind::named ? name : name_of(kind); }
 
 bool depends_on_batch(const Case& subject) {
   return subject.pass != Pass::init && subject.layers.front().kind != LayerKind::request;

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "core/engine_policy.hpp"
 #include "core/heap.hpp"
 #include "core/layer.hpp"
 
@@ -14,6 +15,10 @@ namespace oomlab {
 enum class FrameworkKind { none, tensorflow0, tensorflow1, tensorflow, pytorch };
 constexpr Spelling spelling_of(FrameworkKind) {
   return {"framework", "none tensorflow0 tensorflow1 tensorflow pytorch"};
+}
+
+constexpr bool is_tensorflow(FrameworkKind kind) {
+  return kind != FrameworkKind::none && kind != FrameworkKind::pytorch;
 }
 
 enum class Mode { infer, train };
@@ -38,21 +43,6 @@ constexpr Spelling spelling_of(AllocatorKind) { return {"allocator", "plain bfc 
 enum class Evidence { dump, totals, constructed, request_only };
 constexpr Spelling spelling_of(Evidence) {
   return {"evidence", "dump totals constructed request_only"};
-}
-
-struct EnginePolicy {
-  enum class Kind { first, fit, smallest, fastest, named };
-
-  Kind kind = Kind::first;
-  std::string name;
-
-  // "first", "fit", "smallest", "fastest", or an engine: "eng48", "eng48{k2=2}", "jit:avx2".
-  static EnginePolicy parse(std::string_view text);
-  std::string text() const;
-  bool operator==(const EnginePolicy&) const = default;
-};
-constexpr Spelling spelling_of(EnginePolicy::Kind) {
-  return {"engine policy", "first fit smallest fastest"};
 }
 
 struct MemoryConditions {
@@ -117,6 +107,9 @@ struct Case {
   std::vector<std::string> assumed;   // each value that a log did not determine, with the reason
   std::vector<std::string> warnings;  // what a reader of any result for this case must know
 };
+
+// What a network does unless told otherwise: PyTorch trains it with momentum.
+void set_network_defaults(Case& subject);
 
 // False for weights at initialisation and for a bare request.
 bool depends_on_batch(const Case& subject);

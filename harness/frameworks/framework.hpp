@@ -3,21 +3,9 @@
 #include <vector>
 
 #include "harness/frameworks/engine_choice.hpp"
+#include "harness/target.hpp"
 
 namespace oomlab {
-
-struct Target {
-  const DeviceInfo& device;
-  Platform platform;
-};
-
-struct ParameterSpec {
-  std::string_view name;
-  Role role;  // parameter; or, if it is not trained, statistics or input
-  Shape shape;
-  DType dtype;
-  float low, high;
-};
 
 // A layer's tensors that outlive one pass.
 struct LayerState {
@@ -36,7 +24,11 @@ class Framework {
   Framework(const Case& subject, const Target& target, Executor& executor);
   virtual ~Framework() = default;
 
-  std::vector<ParameterSpec> parameters_of(const PlacedLayer& layer) const;
+  // Those that are not trained have the role statistics or input.
+  std::vector<TensorSpec> parameters_of(const PlacedLayer& layer) const;
+  // Has `make` give the layer each parameter, followed by its slots.
+  void equip(LayerState& state, Optimizer optimizer,
+             const std::function<Tensor(const TensorSpec&)>& make) const;
 
   // Creates parameters and optimizer slots, as the timed step.
   virtual void initialise(LayerState& state);
@@ -58,15 +50,6 @@ class Framework {
   virtual Tensor batch_norm_forward(LayerState& state, bool training);
   virtual Tensor batch_norm_backward(LayerState& state, const Tensor& dy);
 
-  Tensor conv_transpose(const LayerState& state, Pass pass, const Tensor& dy);
-  Tensor dense(LayerState& state, Pass pass, const Tensor& dy);
-  Tensor product(LayerState& state, Pass pass, const Tensor& dy);
-  virtual Tensor transpose(std::string_view name, Role role, const TransposeOp& op,
-                           const Tensor& x);
-
-  void add_bias(const LayerState& state, const Tensor& y);
-  Tensor bias_gradient(const LayerState& state, const Tensor& dy);
-
   virtual Shape filter_shape(const ConvOp& op) const {
     return stored_shape(op.filter(), op.layout);
   }
@@ -75,15 +58,15 @@ class Framework {
   void run_helper(const Op& op, Bindings bindings);
   // The layer's own op, with the case's engine policy.
   virtual void run_layer_op(const Op& op, Bindings bindings);
-  // Allocates the result of the op's pass, and computes it.
-  Tensor run_conv(const ConvOp& op, const LayerState& state, const Tensor& dy);
+  // Allocates the result of a convolution's or product's pass, and computes it.
+  Tensor run_product(const Op& op, const LayerState& state, const Tensor& dy);
   // cuDNN pads evenly. These add the rest to x, and take it off dx again.
   Tensor padded_input(const ConvOp& op, const Tensor& x, Role role = Role::temporary);
   Tensor cropped(const ConvOp& op, Layout layout, const Tensor& dx, std::string_view name);
-  Tensor create(std::string_view name, const ParameterSpec& spec, Role role, float low, float high);
+  // Unlike Executor::provide, it fills the tensor within the timed step.
+  Tensor create(const TensorSpec& spec);
 
   // These take tensors that are in the op's layout, and allocate the vectors and the reserve.
-  void allocate_statistics(LayerState& state, const BatchNormOp& op);
   void run_batch_norm(LayerState& state, const BatchNormOp& op, const Tensor& x, const Tensor& y);
   void allocate_norm_gradients(LayerState& state, const BatchNormOp& op);
   void run_batch_norm_backward(LayerState& state, const BatchNormOp& op, const Tensor& x,
@@ -95,6 +78,15 @@ class Framework {
   EngineRules& conv_rules() { return conv_rules_; }
 
  private:
+  Tensor conv_transpose(const LayerState& state, Pass pass, const Tensor& dy);
+  Tensor dense(LayerState& state, Pass pass, const Tensor& dy);
+  Tensor product(LayerState& state, Pass pass, const Tensor& dy);
+  Tensor transpose(std::string_view name, Role role, const TransposeOp& op, const Tensor& x);
+  void add_bias(const LayerState& state, const Tensor& y);
+  Tensor bias_gradient(const LayerState& state, const Tensor& dy);
+  void allocate_statistics(LayerState& state, const BatchNormOp& op);
+  void recompute_statistics(LayerState& state, BatchNormOp op, const Tensor& x, const Tensor& dx);
+
   const Case& subject_;
   const Target& target_;
   Executor& executor_;
@@ -105,17 +97,20 @@ class Framework {
 std::unique_ptr<Framework> make_framework(const Case& subject, const Target& target,
                                           Executor& executor);
 
+// What the optimizer keeps for a parameter; nothing, if that is not trained.
+std::vector<TensorSpec> optimizer_slots(const TensorSpec& parameter, Optimizer optimizer);
+
 // The op on an input that holds the uneven part of its padding.
 ConvOp with_even_padding(ConvOp op);
 
 inline ConvOp conv_pass(const LayerState& state, Pass pass) {
-  ConvOp op = std::get<ConvOp>(state.layer->op);
+  ConvOp op = std::get<ConvOp>(state.layer->op.value());
   op.pass = pass;
   return op;
 }
 
 inline BatchNormOp norm_phase(const LayerState& state, BatchNormOp::Phase phase) {
-  BatchNormOp op = std::get<BatchNormOp>(state.layer->op);
+  BatchNormOp op = std::get<BatchNormOp>(state.layer->op.value());
   op.phase = phase;
   return op;
 }

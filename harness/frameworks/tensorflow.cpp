@@ -1,7 +1,5 @@
 #include "harness/frameworks/tensorflow.hpp"
 
-#include <algorithm>
-
 namespace oomlab {
 
 TensorFlow::TensorFlow(const Case& subject, const Target& target, Executor& executor)
@@ -20,13 +18,11 @@ TensorFlow::TensorFlow(const Case& subject, const Target& target, Executor& exec
 void TensorFlow::initialise(LayerState& state) {
   if (!is_old()) return Framework::initialise(state);
   std::vector<Tensor> initial_values;
-  for (const ParameterSpec& spec : parameters_of(*state.layer)) {
-    if (spec.role == Role::parameter && slot_count(subject().optimizer) > 0) {
-      initial_values.push_back(
-          create(fmt::format("{}_zeros", spec.name), spec, Role::temporary, 0, 0));
+  for (const auto& [name, role, shape, dtype, low, high] : parameters_of(*state.layer)) {
+    if (role == Role::parameter && slot_count(subject().optimizer) > 0) {
+      initial_values.push_back(create({name + "_zeros", Role::temporary, shape, dtype, 0, 0}));
     }
-    initial_values.push_back(
-        create(fmt::format("{}_initial", spec.name), spec, Role::temporary, spec.low, spec.high));
+    initial_values.push_back(create({name + "_initial", Role::temporary, shape, dtype, low, high}));
   }
   Framework::initialise(state);
 }
@@ -89,11 +85,6 @@ Tensor TensorFlow::batch_norm_backward(LayerState& state, const Tensor& dy) {
   run_batch_norm_backward(state, op, x, converted_dy, result);
   if (result != dx) convert(result, {op.input, op.layout}, dx);
   return dx;
-}
-
-Tensor TensorFlow::transpose(std::string_view name, Role role, const TransposeOp& op,
-                             const Tensor& x) {
-  return op.moves_data() ? Framework::transpose(name, role, op, x) : x;
 }
 
 }  // namespace oomlab

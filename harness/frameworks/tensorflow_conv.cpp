@@ -1,21 +1,14 @@
 #include <algorithm>
-#include <numeric>
 
 #include "harness/frameworks/tensorflow.hpp"
 
 namespace oomlab {
 namespace {
 
-bool all_are(const Shape& values, std::int64_t value) {
-  return std::ranges::count(values, value) == std::ssize(values);
-}
-
 // The permutation from [kernel..., C, K], as TensorFlow stores a filter, to cuDNN's order.
 Shape filter_permutation(std::size_t axes, Layout layout) {
-  Shape kernel(axes);
-  std::iota(kernel.begin(), kernel.end(), 0);
   const auto channels = static_cast<std::int64_t>(axes);
-  return stored_shape(with_leading(channels + 1, channels, kernel), layout);
+  return stored_shape(with_leading(channels + 1, channels, identity_permutation(axes)), layout);
 }
 
 ConvOp as_computed(const ConvOp& op, Layout layout) {
@@ -72,7 +65,8 @@ Shape TensorFlow::filter_shape(const ConvOp& op) const {
 
 Layout TensorFlow::conv_layout(const ConvOp& op) const {
   if (op.layout == Layout::nchw) return Layout::nchw;
-  const int least_capability = op.dtype == DType::f16 ? 70 : 80;
+  constexpr int volta = 70, ampere = 80;
+  const int least_capability = op.dtype == DType::f16 ? volta : ampere;
   const bool has_tensor_cores =
       !is_old() && op.dtype != DType::f64 && target().device.compute_capability >= least_capability;
   return subject().compute_layout.value_or(has_tensor_cores ? Layout::nhwc : Layout::nchw);

@@ -2,7 +2,7 @@
 #include <cmath>
 #include <functional>
 
-#include "harness/onnx/importer.hpp"
+#include "harness/onnx/node_rules.hpp"
 
 // Nodes that read no activation: shape arithmetic, and views of weights.
 
@@ -44,17 +44,9 @@ double element_at(const Constant& tensor, const Shape& position) {
   return tensor.values->at(index);
 }
 
-Shape joint_dims(Shape left, Shape right) {
-  if (left.size() < right.size()) std::swap(left, right);
-  right.insert(right.begin(), left.size() - right.size(), 1);
-  for (std::size_t axis = 0; axis < left.size(); ++axis) {
-    if (left[axis] == 1) left[axis] = right[axis];
-    if (right[axis] != 1 && right[axis] != left[axis]) {
-      throw InputError("the shapes {} and {} do not agree", format_shape(left),
-                       format_shape(right));
-    }
-  }
-  return left;
+Shape joint_dims(const Shape& left, const Shape& right) {
+  if (std::optional<Shape> joint = broadcast_shape(left, right)) return *std::move(joint);
+  throw InputError("the shapes {} and {} do not agree", format_shape(left), format_shape(right));
 }
 
 Constant fold_literal(const Node& node) {
@@ -147,9 +139,8 @@ Constant fold_range(const Importer& in) {
 
 Constant fold_cast(const Importer& in) {
   Constant cast = in.constant(0);
-  const Shape float_types{1, 10, 11, 16};
-  cast.is_integer = in.has(1) ? in.input(1).constant.is_integer
-                              : std::ranges::count(float_types, in.node->integer("to", 1)) == 0;
+  cast.is_integer =
+      in.has(1) ? in.input(1).constant.is_integer : !float_type(in.node->integer("to", 1));
   if (cast.is_integer && cast.values) {
     for (double& value : *cast.values) value = std::trunc(value);
   }

@@ -14,14 +14,6 @@ namespace {
 using ::onnx::TensorProto;
 using Folder = std::filesystem::path;
 
-std::optional<DType> float_type(int type) {
-  if (type == TensorProto::FLOAT) return DType::f32;
-  if (type == TensorProto::FLOAT16) return DType::f16;
-  if (type == TensorProto::BFLOAT16) return DType::bf16;
-  if (type == TensorProto::DOUBLE) return DType::f64;
-  return std::nullopt;
-}
-
 // Infinities come out as large numbers, which serves as well.
 double short_float_value(std::uint16_t bits, int fraction_bits) {
   const int exponent = (bits & 0x7fff) >> fraction_bits;
@@ -74,9 +66,9 @@ Numbers values_of(const TensorProto& tensor, const Folder& folder, std::size_t c
     case TensorProto::FLOAT16:
     case TensorProto::BFLOAT16: {
       Numbers values = elements_of<std::uint16_t>(tensor, tensor.int32_data(), folder, count);
+      const int fraction_bits = tensor.data_type() == TensorProto::FLOAT16 ? 10 : 7;
       for (double& value : values) {
-        value = short_float_value(static_cast<std::uint16_t>(to_size(value)),
-                                  tensor.data_type() == TensorProto::FLOAT16 ? 10 : 7);
+        value = short_float_value(static_cast<std::uint16_t>(to_size(value)), fraction_bits);
       }
       return values;
     }
@@ -132,7 +124,26 @@ StatedTensor decode_statement(const ::onnx::ValueInfoProto& proto) {
   return stated;
 }
 
+// Protobuf keeps what it read before it failed. Nodes come first in a graph, so the last one is
+// known to be whole only if something follows it.
+[[noreturn]] void refuse_broken(const ::onnx::GraphProto& graph, const Folder& folder) {
+  const bool is_past_nodes =
+      graph.has_name() || graph.initializer_size() > 0 || graph.input_size() > 0;
+  const int whole_nodes = graph.node_size() - (is_past_nodes ? 0 : 1);
+  if (whole_nodes <= 0) throw InputError("this is no ONNX model, or the file is cut short");
+  throw InputError("the file looks cut short: it can be read as far as {}",
+                   decode_node(graph.node(whole_nodes - 1), folder).title());
+}
+
 }  // namespace
+
+std::optional<DType> float_type(std::int64_t type) {
+  if (type == TensorProto::FLOAT) return DType::f32;
+  if (type == TensorProto::FLOAT16) return DType::f16;
+  if (type == TensorProto::BFLOAT16) return DType::bf16;
+  if (type == TensorProto::DOUBLE) return DType::f64;
+  return std::nullopt;
+}
 
 Model decode_model(std::string content, const Folder& folder) {
   if (content.starts_with("version https://git-lfs")) {
@@ -143,7 +154,7 @@ Model decode_model(std::string content, const Folder& folder) {
   }
   ::onnx::ModelProto proto;
   if (!proto.ParseFromString(content) || proto.graph().node_size() == 0) {
-    throw InputError("this is no ONNX model, or the file is cut short");
+    refuse_broken(proto.graph(), folder);
   }
   std::string().swap(content);
   Model model{.producer = proto.producer_name()};

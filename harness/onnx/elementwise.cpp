@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "harness/onnx/importer.hpp"
+#include "harness/onnx/node_rules.hpp"
 
 // Activations, arithmetic and dropout.
 
@@ -90,7 +90,7 @@ Value combine_with_constant(Importer& in, const Value& x, const Value& other, bo
   }
   // What comes before the first weight normalises the input.
   const bool is_trained = tensor.is_trained && in.drafts[x.flow.layer].follows_weights;
-  if (op == "Mul" && is_trained && !in.is_pytorch() && x.dims().size() <= 5 &&
+  if (op == "Mul" && is_trained && !in.is_pytorch() && x.dims().size() <= 2 + max_spatial_axes &&
       spans_axes(tensor, x, 1, 1)) {
     // A frozen TensorFlow graph has a batch norm as a product and a sum.
     Value result = in.add({.kind = LayerKind::batch_norm}, {x.flow});
@@ -143,7 +143,7 @@ Values import_elementwise(Importer& in) {
   const std::string& op = in.node->op;
   if (const std::optional<LayerKind> kind = named_curve(op)) {
     Layer layer{.kind = *kind};
-    if (op == "LeakyRelu") layer.alpha = in.node->number("alpha", 0.01);
+    if (op == "LeakyRelu") layer.alpha = in.node->number("alpha", usual_leaky_slope);
     if (op == "Elu") layer.alpha = in.node->number("alpha", 1);
     return {in.add(layer, {in.flow(0).flow})};
   }

@@ -17,7 +17,7 @@ constexpr std::int64_t assumed_image_size = 224;
 // Whether the input comes to its first window by a move of its last axis to the front.
 bool is_channels_last(const Model& model, const StatedTensor& input) {
   const Shape& dims = *input.dims;
-  if (dims.size() < 3 || dims.size() > 5 || model.producer == "pytorch") return false;
+  if (!has_spatial_axes(dims) || model.producer == "pytorch") return false;
   std::unordered_set<std::string_view> reached{input.name};
   for (const Node& node : model.nodes) {
     if (std::ranges::none_of(node.inputs,
@@ -79,13 +79,13 @@ void fill_open_axes(Importer& in, const std::string& name, Shape& dims,
 void bind_data(Importer& in, const StatedTensor& input, const std::optional<Shape>& sample) {
   const std::size_t rank = input.dims->size();
   const bool is_last = is_channels_last(in.model, input);
-  const Shape order = is_last ? permutation_to(Layout::nhwc, rank) : axes_up_to(rank);
+  const Shape order = is_last ? permutation_to(Layout::nhwc, rank) : identity_permutation(rank);
   Shape dims = permuted(*input.dims, inverse_permutation(order));
   if (in.drafts.empty() && is_last) in.subject.layout = Layout::nhwc;
   fill_open_axes(in, input.name, dims, sample);
   dims[0] = probe_batch;
   for (const std::int64_t size : dims) require_range(input.name, size);
-  byte_count(dims, DType::f64);
+  byte_count(dims, DType::f64);  // throws if any type would overflow
   in.drafts.push_back({.layer = {.name = input.name}, .output = {dims, in.subject.layout}});
   in.values[input.name] = in.value_of({static_cast<int>(in.drafts.size()) - 1, order});
 }

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "harness/onnx/importer.hpp"
+#include "harness/onnx/node_rules.hpp"
 
 // Ops that sum along axes: products with a weight, norms, means, softmax and losses.
 
@@ -38,17 +38,18 @@ Value import_linear(Importer& in) {
 Values import_batch_norm(Importer& in) {
   const Value& x = in.flow(0);
   const Shape channels{x.dims()[checked_axis(1, x.dims().size())]};
-  for (std::size_t index = 1; index <= 4; ++index) require_fit(in, index, channels);
+  constexpr std::size_t vectors = 4;  // scale, bias, mean and variance
+  for (std::size_t index = 1; index <= vectors; ++index) require_fit(in, index, channels);
   Values results{in.add({.kind = LayerKind::batch_norm}, {in.arranged(x.flow)})};
   in.drafts.back().weight = in.constant(1).name;
   // The statistics belong to the layer.
-  results.resize(5, {.constant = {channels}});
+  results.resize(1 + vectors, {.constant = {channels}});
   return results;
 }
 
 // Over these of the file's axes, which a view brings to the end.
 Value normalise_over(Importer& in, const Value& x, const Shape& axes) {
-  Shape sequence = axes_up_to(x.dims().size());
+  Shape sequence = identity_permutation(x.dims().size());
   const auto normalised = std::ranges::stable_partition(
       sequence, [&](std::int64_t axis) { return std::ranges::count(axes, axis) == 0; });
   const Flow source = in.arranged(x.flow, inverse_permutation(sequence));
@@ -62,7 +63,7 @@ Value import_layer_norm(Importer& in) {
   for (std::size_t index = 1; index <= 2; ++index) {
     require_fit(in, index, {x.dims().begin() + axis, x.dims().end()});
   }
-  const Shape axes = axes_up_to(x.dims().size());
+  const Shape axes = identity_permutation(x.dims().size());
   Value result = normalise_over(in, x, {axes.begin() + axis, axes.end()});
   Draft& draft = in.drafts.back();
   draft.weight = in.constant(1).name;
@@ -89,7 +90,7 @@ Shape averaged_axes(Importer& in, const Node& mean, std::size_t rank) {
   for (std::int64_t& axis : axes) axis = checked_axis(axis, rank);
   std::ranges::sort(axes);
   if (std::ranges::adjacent_find(axes) != axes.end()) throw InputError("it names an axis twice");
-  return axes.empty() ? axes_up_to(rank) : axes;
+  return axes.empty() ? identity_permutation(rank) : axes;
 }
 
 Value import_mean(Importer& in) {
@@ -100,8 +101,8 @@ Value import_mean(Importer& in) {
   Shape rest = source.order;
   for (std::int64_t& axis : axes) axis = source.order[axis];
   std::ranges::sort(axes);
-  if (keeps_axes && rest.size() > 2 && rest.size() <= 5 &&
-      axes == spatial_axes(axes_up_to(rest.size()))) {
+  if (keeps_axes && has_spatial_axes(rest) &&
+      axes == spatial_axes(identity_permutation(rest.size()))) {
     return in.add({.kind = LayerKind::global_avg_pool}, {source});
   }
   Value result =
@@ -114,7 +115,9 @@ Value import_mean(Importer& in) {
 
 Value import_softmax(Importer& in, LayerKind kind) {
   const Flow& x = in.flow(0).flow;
-  const std::int64_t axis = in.node->integer("axis", in.model.opset < 13 ? 1 : -1);
+  constexpr std::int64_t first_opset_on_last_axis = 13;
+  const std::int64_t axis =
+      in.node->integer("axis", in.model.opset < first_opset_on_last_axis ? 1 : -1);
   return in.add({.kind = kind, .axis = x.order[checked_axis(axis, x.order.size())]}, {x});
 }
 

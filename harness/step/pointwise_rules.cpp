@@ -8,14 +8,7 @@ DType wider_type(const Value& left, const Value& right) {
 }
 
 Shape joint_dims(const Value& left, const Value& right) {
-  Shape dims = left.dims.size() >= right.dims.size() ? left.dims : right.dims;
-  for (const Value* value : {&left, &right}) {
-    auto joint = dims.rbegin();
-    for (auto size = value->dims.rbegin(); size != value->dims.rend(); ++size, ++joint) {
-      *joint = std::max(*joint, *size);
-    }
-  }
-  return dims;
+  return broadcast_shape(left.dims, right.dims).value();
 }
 
 Value joint_result(TensorMath& math, const Value& left, const Value& right) {
@@ -53,7 +46,7 @@ bool saves_output(const Workbench& bench, Curve curve, bool in_place) {
 Value apply_curve(const Workbench& bench, const Node& node, const Value& x) {
   const Curve curve = curve_of(node.layer.kind).value();
   MapOp op{.function = Function::curve,
-           .alpha = node.stated->alpha.value_or(curve == Curve::leaky_relu ? 0.01 : 1),
+           .alpha = node.stated->alpha.value_or(curve == Curve::leaky_relu ? usual_leaky_slope : 1),
            .curve = curve};
   const bool is_recorded = bench.tape.wants(x);
   // The other frameworks reuse a buffer whenever that costs nothing.

@@ -5,7 +5,14 @@ namespace {
 
 // Small, so that steps on random data stay finite.
 constexpr double learning_rate = 1e-4;
+// PyTorch's defaults, or the usual value where it has none.
 constexpr double momentum_decay = 0.9;
+constexpr double adam_square_decay = 0.999;
+constexpr double rmsprop_square_decay = 0.99;
+constexpr double adamw_weight_decay = 0.01;
+
+// What keeps a divisor from zero. Half precision would lose the usual value.
+double divisor_epsilon(DType dtype) { return size_of(dtype) == 2 ? 1e-3 : 1e-8; }
 
 // On a GPU, PyTorch takes each part of the rule for all parameters at once. So each of its
 // temporaries is as large as the model.
@@ -16,21 +23,17 @@ int model_sized_temporaries(Optimizer optimizer) {
 
 }  // namespace
 
-void Updater::add(const Value& parameter, std::string_view name) {
-  Trained& trained = trained_.emplace_back(Trained{&parameter, name, bench_.executor.layer()});
-  // PyTorch makes the others' state in the first update.
-  const bool is_late =
-      bench_.is_pytorch() && bench_.is_network && bench_.subject.optimizer != Optimizer::adagrad;
-  if (!is_late) create_slots(trained);
+void Updater::add(const Value& parameter, const std::string& name) {
+  const TensorSpec spec{name, Role::parameter, parameter.dims, parameter.dtype()};
+  Trained& trained = trained_.emplace_back(Trained{
+      &parameter, optimizer_slots(spec, bench_.subject.optimizer), bench_.executor.layer()});
+  if (!defers_slots_) create_slots(trained);
 }
 
 void Updater::create_slots(Trained& trained) {
   const Value& parameter = *trained.parameter;
-  while (std::ssize(trained.slots) < slot_count(bench_.subject.optimizer)) {
-    trained.slots.push_back(bench_.math.allocate(
-        fmt::format("{}_slot{}", trained.name, trained.slots.size() + 1), Role::optimizer,
-        parameter.dims, parameter.dtype(), parameter.view.strides));
-    bench_.executor.fill(trained.slots.back().storage, 0, 0);
+  for (const TensorSpec& slot : std::exchange(trained.awaited_slots, {})) {
+    trained.slots.push_back({bench_.executor.provide(slot), parameter.dims, parameter.view});
   }
 }
 
@@ -64,7 +67,7 @@ void Updater::apply_rule(const Trained& trained, const Value& gradient, const Va
   TensorMath& math = bench_.math;
   const Value& parameter = *trained.parameter;
   const Optimizer optimizer = bench_.subject.optimizer;
-  const bool is_adam = slot_count(optimizer) == 2;
+  const bool is_adam = optimizer == Optimizer::adam || optimizer == Optimizer::adamw;
   const bool has_momentum = is_adam || optimizer == Optimizer::momentum;
   const Value& direction = has_momentum ? trained.slots.front() : gradient;
   if (has_momentum) {
@@ -78,13 +81,16 @@ void Updater::apply_rule(const Trained& trained, const Value& gradient, const Va
                     {&parameter, &direction});
   }
   const Value& square = trained.slots.back();
-  const double kept = optimizer == Optimizer::adagrad ? 1 : is_adam ? 0.999 : 0.99;
-  math.map({.function = Function::multiply, .alpha = kept == 1 ? 1 : 1 - kept, .beta = kept},
-           square, {&gradient, &gradient, &square});
+  MapOp add_square{.function = Function::multiply, .beta = 1};
+  if (optimizer != Optimizer::adagrad) {
+    add_square.beta = is_adam ? adam_square_decay : rmsprop_square_decay;
+    add_square.alpha = 1 - add_square.beta;
+  }
+  math.map(add_square, square, {&gradient, &gradient, &square});
   const Value& divisor = root ? root : square;
-  math.map({.function = Function::root, .beta = size_of(square.dtype()) == 2 ? 1e-3 : 1e-8},
-           divisor, {&square});
-  const double decay = optimizer == Optimizer::adamw ? 0.01 * learning_rate : 0;
+  math.map({.function = Function::root, .beta = divisor_epsilon(square.dtype())}, divisor,
+           {&square});
+  const double decay = optimizer == Optimizer::adamw ? adamw_weight_decay * learning_rate : 0;
   math.map({.function = Function::divide, .alpha = -learning_rate, .beta = 1 - decay}, parameter,
            {&direction, &divisor, &parameter});
   if (!root) math.map({.function = Function::multiply}, square, {&square, &square});

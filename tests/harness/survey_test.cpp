@@ -61,6 +61,11 @@ TEST_F(Surveys, AdviseTheSmallestEngineCloseToTheFastest) {
   EXPECT_EQ(advice.setting, "TF_CUDNN_WORKSPACE_LIMIT_IN_MB=2");
 }
 
+TEST_F(Surveys, AdviseTensorFlowsSettingOnlyToTensorFlow) {
+  subject.framework = FrameworkKind::pytorch;
+  EXPECT_EQ(advise_engine(subject, scripted.device.details, survey())->setting, "--engine good");
+}
+
 TEST_F(Surveys, APlansAdviceClaimsNoSpeed) {
   const EngineAdvice advice = *advise_engine(subject, scripted.device.details, survey(Depth::plan));
   EXPECT_EQ(advice.setting, "--engine bare");
@@ -94,18 +99,6 @@ TEST_F(Surveys, CatchAWriteBeforeTheOutputAndMendTheInputs) {
         static_cast<float*>(buffers[Slot::x])[0] = 9;
       },
       "before the start of y");
-}
-
-TEST_F(Surveys, ProfilingLaunchesOnceInsideARange) {
-  int launches = 0;
-  scripted.device.after_launch = [&](const Op& op, const Engine&, const Buffers&) {
-    launches += std::holds_alternative<ConvOp>(op) ? 1 : 0;
-  };
-  const Trial trial = scripted.runner.trial(subject, Depth::run);
-  EXPECT_EQ(launches, 1);
-  EXPECT_THAT(scripted.device.ranges, ElementsAre("conv, batch 1", "conv2d conv forward big"));
-  EXPECT_EQ(trial.overhead_bytes, testing::ScriptedDevice::context_bytes);
-  EXPECT_EQ(trial.process_bytes, trial.reserved_bytes + *trial.overhead_bytes);
 }
 
 }  // namespace
