@@ -39,6 +39,13 @@ bool CommandSearch::is_exact() const {
          !was_stopped();
 }
 
+bool CommandSearch::has_gap() const {
+  const std::int64_t best = largest();
+  return std::ranges::any_of(trials_, [&](const CommandTrial& trial) {
+    return trial.verdict == CommandVerdict::out_of_memory && trial.value < best;
+  });
+}
+
 // The first value past the largest pass that was tried; one past the top if there is none.
 std::int64_t CommandSearch::high() const {
   const std::int64_t best = largest();
@@ -130,6 +137,8 @@ std::int64_t CommandSearch::narrow() {
   const std::int64_t passed = low();
   const std::int64_t failed = high();
   const std::int64_t middle = value_between(passed, failed);
+  // The figures are read as if memory grew steadily, which a gap disproves.
+  if (has_gap()) return middle;
   std::optional<Range> range = range_from_totals();
   if (!range) range = range_from_residents();
   if (!range || ++jumps_ > most_jumps) return middle;

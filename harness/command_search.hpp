@@ -67,6 +67,7 @@ class CommandSearch {
   std::int64_t top() const { return options_.most / options_.step; }
   std::int64_t low() const { return largest() / options_.step; }
   std::int64_t high() const;
+  bool has_gap() const;
   double load(std::int64_t count) const;
   std::int64_t last_within(double most_load) const;
 

@@ -152,6 +152,20 @@ TEST(CommandSearch, LooksPastAnyOneFailingValue) {
   }
 }
 
+// As under a host cap, where glibc's heap is fullest well below the largest batch.
+TEST(CommandSearch, DropsTheFiguresAfterAGap) {
+  const CommandSearch search = searched_to_the_end({}, [](std::int64_t batch) {
+    const bool fits = batch != 97 && batch <= 242;
+    return CommandTrial{.value = batch,
+                        .verdict = fits ? CommandVerdict::passed : CommandVerdict::out_of_memory,
+                        .requested_bytes = fits ? 0 : 256_KiB * batch,
+                        .resident_bytes = batch <= 97 ? 620_MiB + 5_MiB * batch : 1050_MiB,
+                        .is_host_failure = !fits};
+  });
+  EXPECT_EQ(search.largest(), 242);
+  EXPECT_LE(search.trials().size(), 16);
+}
+
 TEST(CommandSearch, ATimeOutProvesNothingAndAnErrorStops) {
   const auto small = [](std::int64_t value) { return value <= 40; };
   const CommandSearch slow = searched_by_rule({}, small, CommandVerdict::inconclusive);
