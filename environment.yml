@@ -27,3 +27,7 @@ dependencies:
   - cuda-nvtx-dev
   - libcublas-dev
   - cudnn>=9.8
+  # Only for scripts/test.
+  - gtest
+  - gmock
+  - rapidcheck

@@ -19,6 +19,10 @@ if(OOMLAB_ONEDNN)
   endif()
 endif()
 
+if(NOT OOMLAB_HAVE_ONEDNN)
+  message(STATUS "Building without the CPU module: OOMLAB_ONEDNN is off, or oneDNN or OpenMP is missing")
+endif()
+
 # ONNX's schema is compiled for protobuf's lite run time. Its own library needs the full one, which
 # takes milliseconds to load at every start.
 find_package(Protobuf CONFIG QUIET)

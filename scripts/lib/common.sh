@@ -5,6 +5,9 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 
 say() { printf 'oomlab: %s\n' "$*" >&2; }
 
+# Whether the environment of environment.yml is active.
+uses_conda() { [[ -f ${CONDA_PREFIX:-/nonexistent}/include/CLI/CLI.hpp ]]; }
+
 # Installs those of the named Debian packages that are missing.
 install_missing() {
   if ! command -v dpkg-query >/dev/null; then
