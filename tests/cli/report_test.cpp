@@ -21,7 +21,7 @@ class HtmlReport : public Program {
   }
 };
 
-TEST_F(HtmlReport, OpensEarlierResultsAndRefersToNothingOutside) {
+TEST_F(HtmlReport, RefersToNothingOutside) {
   const std::string results = shell_quote(OOMLAB_SOURCE_DIR "/results");
   const Finished finished =
       run(fmt::format("report {0}/*/*.repro.json {0}/cpu/*.sweep.json -o all.html", results));

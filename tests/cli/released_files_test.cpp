@@ -1,0 +1,36 @@
+#include "tests/cli/program.hpp"
+
+namespace oomlab::testing {
+namespace {
+
+std::vector<std::filesystem::path> released_files(const char* extension) {
+  std::vector<std::filesystem::path> paths;
+  for (const auto& entry :
+       std::filesystem::directory_iterator(OOMLAB_SOURCE_DIR "/tests/released")) {
+    if (entry.path().extension() == extension) paths.push_back(entry.path());
+  }
+  EXPECT_FALSE(paths.empty());
+  return paths;
+}
+
+TEST_F(Program, ReleasedResultsAreReportedAndCompared) {
+  for (const std::filesystem::path& path : released_files(".json")) {
+    const Finished reported = run(fmt::format("report {} -o -", shell_quote(path)));
+    EXPECT_EQ(reported.status, 0) << reported.err;
+    const Document result = Document::parse(read_file(path, 1_MiB));
+    if (!result.contains("rows")) continue;
+    const Document compared = json(fmt::format("compare {0} {0}", shell_quote(path)));
+    EXPECT_GE(compared["rows"].size(), result["rows"].size()) << path;
+  }
+}
+
+TEST_F(Planned, ReleasedCasesFailAlikeAndLoseNothing) {
+  for (const std::filesystem::path& path : released_files(".toml")) {
+    const Document result = json(fmt::format("repro {} --save-case again.toml", shell_quote(path)));
+    EXPECT_EQ(result["reproduced"], true) << path;
+    EXPECT_EQ(read_file(folder / "again.toml", 1_MiB), read_file(path, 1_MiB));
+  }
+}
+
+}  // namespace
+}  // namespace oomlab::testing
