@@ -176,7 +176,7 @@ Json bisect_row(const Case& subject, const DeviceInfo& device, const Bisection& 
                   {"margin_bytes", result.recommended ? Json(result.margin_bytes) : Json()},
                   {"status", name_of(trial.outcome)},
                   {"reason", or_null(trial.reason)},
-                  {"limit_bytes", subject.memory.limit.value_or(device.usable_bytes)},
+                  {"limit_bytes", limit_of(subject, device)},
                   {"peak_bytes", trial.fits() ? Json(trial.peak_bytes) : Json()},
                   {"tensor_bytes", outline_of(largest, device).tensor_bytes},
                   {"runs", result.runs},

@@ -155,7 +155,7 @@ Json sweep_row(const Case& subject, const DeviceInfo& device, const Trial& trial
                   {"fits", trial.fits()},
                   {"status", name_of(trial.outcome)},
                   {"reason", or_null(trial.reason)},
-                  {"limit_bytes", subject.memory.limit.value_or(device.usable_bytes)},
+                  {"limit_bytes", limit_of(subject, device)},
                   {"peak_bytes", if_fits(trial.peak_bytes)},
                   {"reserved_bytes", if_fits(trial.reserved_bytes)},
                   {"tensor_bytes", outline.tensor_bytes},

@@ -1,3 +1,3 @@
 # These run the program itself, as a user would.
-oomlab_test(cli USES oomlab_io nlohmann_json::nlohmann_json)
+oomlab_test(cli USES oomlab_repro nlohmann_json::nlohmann_json)
 add_dependencies(test_cli oomlab)

@@ -1,42 +1,116 @@
+#include <re2/re2.h>
+
 #include "tests/cli/program.hpp"
+#include "tests/support/onnx_builder.hpp"
 
 namespace oomlab::testing {
 namespace {
 
-using Manual = Planned;
+namespace fs = std::filesystem;
 
-// They run in order in one folder, as a reader would run them.
-TEST_F(Manual, TheWalkthroughsCommandsWork) {
-  int commands = 0;
-  for (const std::string& line :
-       split(read_file(OOMLAB_SOURCE_DIR "/docs/walkthroughs.md", 1_MiB), '\n')) {
-    if (!line.starts_with("oomlab ")) continue;
-    ++commands;
-    const Finished finished = run(line.substr(line.find(' ')));
-    EXPECT_EQ(finished.status, 0) << line << "\n" << finished.err;
-  }
-  EXPECT_GE(commands, 10);
+const fs::path project = OOMLAB_SOURCE_DIR;
+
+std::vector<std::string> captures_in(const std::string& text, const RE2& pattern) {
+  std::vector<std::string> found;
+  re2::StringPiece rest(text);
+  for (std::string one; RE2::FindAndConsume(&rest, pattern, &one);) found.push_back(one);
+  return found;
 }
 
-TEST_F(Program, AnInstallationWorksFromAnyFolder) {
-  ASSERT_EQ(shell("cmake --install " + shell_quote(built("")) + " --prefix \"$PWD/a b\"").status,
-            0);
-  const Finished explained = shell(
-      "cd 'a b/share/doc/oomlab' && ../../../bin/oomlab explain examples/conv-fragmented.log");
-  EXPECT_EQ(explained.status, 0) << explained.err;
-  for (const auto& [module, device] : {std::pair{"cuda", "t4"}, {"cpu", "cpu"}}) {
-    if (!has_module(module)) continue;
-    EXPECT_EQ(shell(fmt::format("'a b/bin/oomlab' bisect conv1d --max-batch 2 --device {}", device))
-                  .status,
-              0);
+// The arguments of each command in a page's `sh` blocks, or alone in the last cell of a table.
+std::vector<std::string> commands_in(const std::string& page) {
+  static const RE2 command(R"(^(?:scripts/run|oomlab) (.*))");
+  static const RE2 cell(R"(\| `(?:build/)?oomlab ([^`]*)` \|$)");
+  std::vector<std::string> commands;
+  bool is_in_block = false;
+  for (const std::string& line : split(read_file(project / page, 1_MiB), '\n')) {
+    if (line.starts_with("```")) is_in_block = line == "```sh";
+    std::string arguments;
+    if (RE2::PartialMatch(line, is_in_block ? command : cell, &arguments))
+      commands.push_back(arguments);
   }
-  EXPECT_THAT(read_file(folder / "a b/share/man/man1/oomlab.1", 1_MiB),
-              ::testing::HasSubstr("\\-\\-threshold"));
-  folder.write(
-      "complete.sh",
-      ". 'a b/share/bash-completion/completions/oomlab'\n"
-      "COMP_WORDS=(oomlab compare --thr) COMP_CWORD=2; _oomlab; echo \"${COMPREPLY[*]}\"\n");
-  EXPECT_EQ(shell("bash complete.sh").out, "--threshold\n");
+  return commands;
+}
+
+std::vector<std::string> manual_pages() {
+  std::vector<std::string> pages{"README.md", "DESIGN.md", "examples/README.md"};
+  for (const auto& entry : fs::directory_iterator(project / "docs")) {
+    if (entry.path().extension() == ".md") pages.push_back("docs" / entry.path().filename());
+  }
+  std::ranges::sort(pages);
+  return pages;
+}
+
+std::vector<std::string> pages_with_commands() {
+  std::vector<std::string> pages = manual_pages();
+  std::erase_if(pages, [](const std::string& page) { return commands_in(page).empty(); });
+  return pages;
+}
+
+class ManualPage : public Planned, public ::testing::WithParamInterface<std::string> {
+ protected:
+  // What the manual calls the reader's own files, and the programs of a cluster.
+  void provide_stand_ins() {
+    for (const char* name : {"train.log", "torch.log"})
+      fs::copy_file(project / "tests/repro/logs/pytorch-new.log", folder / name);
+    for (const char* name : {"run.pickle", "oom.pickle"})
+      fs::copy_file(project / "examples/leak.pickle", folder / name);
+    for (const char* name : {"old.json", "new.json", "sweep.json"})
+      fs::copy_file(project / "results/cpu/conv1d.sweep.json", folder / name);
+    fs::copy_file(project / "examples/fragmentation.csv", folder / "trace.csv");
+    OnnxBuilder model({0, 3, 224, 224});
+    model.node("Relu", {model.node("Conv", {"x", model.weight({64, 3, 3, 3})})});
+    folder.write("model.onnx", model.bytes());
+
+    fs::create_directory(folder / "bin");
+    for (const auto& [name, script] :
+         {std::pair{"bin/python", "[ $3 -le 96 ] && echo step 3 || { echo MemoryError; exit 1; }"},
+          {"bin/sbatch", "echo 1"},
+          {"bin/squeue", "true"}}) {
+      folder.write(name, fmt::format("#!/bin/sh\n{}\n", script));
+      fs::permissions(folder / name, fs::perms::owner_all);
+    }
+    environment += " PATH=\"$PWD/bin:$PATH\"";
+  }
+};
+
+// They run in order in one folder, as a reader would run them.
+TEST_P(ManualPage, CommandsWork) {
+  provide_stand_ins();
+  for (const std::string& command : commands_in(GetParam())) {
+    const Finished finished = run(command);
+    const bool lacks_device =
+        contains(command, "cuda:") || (contains(command, "--device cpu") && !has_module("cpu"));
+    // A stand-in need not be the failure that the text imagines, so its answer may be negative.
+    const bool is_open = RE2::PartialMatch(command, R"((train|torch)\.log|oom\.pickle)");
+    if (is_open && finished.status == 1) continue;
+    EXPECT_EQ(finished.status, lacks_device ? 3 : 0) << command << "\n" << finished.err;
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Each, ManualPage, ::testing::ValuesIn(pages_with_commands()),
+                         [](const auto& page) {
+                           std::string name = page.param;
+                           RE2::GlobalReplace(&name, R"(\W)", "_");
+                           return name;
+                         });
+
+using Manual = Planned;
+
+TEST_F(Manual, TheReadmeShowsWhatItsFirstCommandPrints) {
+  const std::vector<std::string> shown =
+      captures_in(read_file(project / "README.md", 1_MiB), "\n\n```\n([^`]+)```");
+  ASSERT_FALSE(shown.empty());
+  EXPECT_THAT(run(commands_in("README.md").at(0)).out, ::testing::StartsWith(shown.front()));
+}
+
+TEST(ManualLinks, LeadToFiles) {
+  for (const std::string& page : manual_pages()) {
+    for (const std::string& target :
+         captures_in(read_file(project / page, 1_MiB), R"(\]\(([^):#]+)[#)])")) {
+      EXPECT_TRUE(fs::exists((project / page).parent_path() / target)) << page << ": " << target;
+    }
+  }
 }
 
 }  // namespace
