@@ -116,8 +116,7 @@ class Formula {
         });
       case Curve::gelu:
         return loop([](A a, A x, A) {
-          return a *
-                 (normal_below(x) + x * exponential(-x * x / 2) * A(M_2_SQRTPI * M_SQRT1_2 / 2));
+          return a * (normal_below(x) + x * exponential(-x * x / 2) * A(normal_peak));
         });
       case Curve::hardswish:
         return loop([](A a, A x, A) { return a * (ramp(x) + x * ramp_slope(x)); });

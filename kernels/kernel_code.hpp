@@ -1,6 +1,9 @@
 #pragma once
 
-// Marks code that nvcc compiles for a card, and any other compiler for the host.
+#include <cstdint>
+#include <type_traits>
+
+// What code needs that nvcc compiles for a card, and any other compiler for the host.
 
 #ifdef __CUDACC__
 #define OOMLAB_KERNEL_CODE __device__ __forceinline__
@@ -13,6 +16,15 @@
 #endif
 
 namespace oomlab {
+
+// The type in which an element's arithmetic is done.
+template <typename T>
+using Wide = std::conditional_t<std::is_same_v<T, double>, double, float>;
+
+// How many parts it takes to hold `count`. For the host alone.
+constexpr std::int64_t parts_of(std::int64_t count, std::int64_t part) {
+  return (count + part - 1) / part;
+}
 
 // std::min and std::max are not device code. If either is NaN, these give `value`.
 template <typename T>

@@ -11,6 +11,9 @@
 
 namespace oomlab {
 
+// The normal density at zero.
+inline constexpr double normal_peak = M_2_SQRTPI * M_SQRT1_2 / 2;
+
 OOMLAB_KERNEL_CODE double exponential(double x) { return std::exp(x); }
 OOMLAB_KERNEL_CODE double exponential_less_one(double x) { return std::expm1(x); }
 OOMLAB_KERNEL_CODE double normal_below(double x) { return std::erfc(x * -M_SQRT1_2) / 2; }
@@ -50,8 +53,7 @@ OOMLAB_KERNEL_CODE float normal_below(float x) {
   const float series =
       t * (0.31938153F +
            t * (-0.356563782F + t * (1.781477937F + t * (-1.821255978F + t * 1.330274429F))));
-  const float tail =
-      series * exponential(-x * x / 2) * static_cast<float>(M_2_SQRTPI * M_SQRT1_2 / 2);
+  const float tail = series * exponential(-x * x / 2) * static_cast<float>(normal_peak);
   return x < 0 ? tail : 1 - tail;
 }
 

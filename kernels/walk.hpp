@@ -28,8 +28,8 @@ struct WalkAxis {
 struct Walk {
   std::vector<WalkAxis> axes;  // outermost first, at least one
   std::int64_t window_offset = 0;
-  bool writes_window =
-      false;  // otherwise it writes the whole, with zeros where there is no partner
+  // Otherwise it writes the whole, with zeros where there is no partner.
+  bool writes_window = false;
 
   std::int64_t count() const {
     std::int64_t product = 1;

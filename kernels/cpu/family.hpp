@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "kernels/device.hpp"
+#include "kernels/kernel_code.hpp"
 
 // Compiles a function for each vector width, to be chosen when the module loads.
 #if defined(__x86_64__) && !defined(__clang__) && __GNUC__ >= 12
@@ -73,9 +74,5 @@ Runner prepare_cpu_engine(const Op& op, const Engine& engine);
 
 // Below this, waking the other threads costs more than they save.
 inline constexpr std::int64_t elements_worth_threads = 32'768;
-
-constexpr std::int64_t parts_of(std::int64_t count, std::int64_t part) {
-  return (count + part - 1) / part;
-}
 
 }  // namespace oomlab

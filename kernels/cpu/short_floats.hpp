@@ -2,9 +2,9 @@
 
 #include <bit>
 #include <cstdint>
-#include <type_traits>
 
 #include "core/tensor.hpp"
+#include "kernels/kernel_code.hpp"
 
 // The 16-bit types, with conversions free of branches so that loops over them vectorise.
 // Both round to nearest, ties to even.
@@ -66,10 +66,6 @@ class Bfloat {
  private:
   std::uint16_t bits_;
 };
-
-// The type in which an element's arithmetic is done.
-template <typename T>
-using Wide = std::conditional_t<std::is_same_v<T, double>, double, float>;
 
 // Calls `run` with a null pointer to the element type.
 template <typename Run>

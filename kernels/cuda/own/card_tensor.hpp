@@ -35,7 +35,7 @@ template <typename A>
 struct Runs {
   Runs(std::int64_t axis_extent, bool may_be_chunks)
       : extent(axis_extent),
-        count((extent + run_length<A> - 1) / run_length<A>),
+        count(parts_of(extent, run_length<A>)),
         longer_runs(extent % count),
         shortest(static_cast<int>(extent / count)),
         are_packed(may_be_chunks) {}
@@ -144,12 +144,12 @@ struct CardTensor {
 
   template <typename T>
   static OOMLAB_KERNEL_CODE A widen(T element) {
-    return A(SumOf<T>(element));
+    return A(Wide<T>(element));
   }
 
   template <typename T>
   static OOMLAB_KERNEL_CODE T narrow(A value) {
-    return T(SumOf<T>(value));
+    return T(Wide<T>(value));
   }
 };
 

@@ -12,7 +12,7 @@ inline constexpr int elementwise_threads = 256;
 template <typename T>
 Grid elementwise_grid(std::int64_t count) {
   constexpr std::int64_t per_block = std::int64_t{elementwise_threads} * Chunk<T>::size;
-  return {(count + per_block - 1) / per_block, elementwise_threads};
+  return {parts_of(count, per_block), elementwise_threads};
 }
 
 template <typename T>
@@ -60,7 +60,7 @@ struct BiasKernel {
     std::int64_t position = inner.split(rest);
     std::int64_t channel = channels.split(rest);
     const auto add_next = [&](T element) {
-      const T sum = T(SumOf<T>(element) + SumOf<T>(thread.load(bias + channel)));
+      const T sum = T(Wide<T>(element) + Wide<T>(thread.load(bias + channel)));
       if (++position == inner.value()) {
         position = 0;
         if (++channel == channels.value()) channel = 0;
@@ -82,7 +82,7 @@ struct BiasKernel {
 // One block sums `lanes` channels, so the result is deterministic and needs no workspace.
 template <typename T>
 struct BiasGradientKernel {
-  using Partial = SumOf<T>;
+  using Partial = Wide<T>;
   static constexpr int phases = 3;
   static constexpr int most_threads = 1024;
 
@@ -94,7 +94,7 @@ struct BiasGradientKernel {
   T* dbias;
 
   Grid grid() const {
-    return {(channels + lanes - 1) / lanes, most_threads, most_threads * partial_bytes};
+    return {parts_of(channels, lanes), most_threads, most_threads * partial_bytes};
   }
 
   template <typename Thread>

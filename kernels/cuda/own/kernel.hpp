@@ -2,7 +2,6 @@
 
 #include <bit>
 #include <cstdint>
-#include <type_traits>
 
 #include "kernels/kernel_code.hpp"
 
@@ -22,9 +21,6 @@ struct Grid {
   int threads = 0;
   int shared_bytes = 0;
 };
-
-template <typename T>
-using SumOf = std::conditional_t<std::is_same_v<T, double>, double, float>;
 
 // What one thread can move in one access.
 inline constexpr int chunk_bytes = 16;

@@ -27,10 +27,6 @@ constexpr int longest_run_column_bytes = 512;
 // A block for each smaller matrix would leave most of its threads idle.
 constexpr int smallest_tiled_matrix_bytes = 1024;
 
-constexpr std::int64_t divide_up(std::int64_t count, std::int64_t part) {
-  return (count + part - 1) / part;
-}
-
 // How far past a multiple of `boundary` a row or column of any matrix in the stack may start.
 int largest_lead(const MatrixStack& stack, const WalkAxis& side, std::int64_t WalkAxis::* stride,
                  int boundary) {
@@ -51,7 +47,7 @@ void choose_tile(TilePlan& plan, const MatrixStack& stack, const TileShape& shap
   if (plan.writes_run) {
     plan.height = static_cast<int>(plan.rows);
     plan.run_rows = SmallDivisor(plan.height);
-    plan.run_reciprocal = static_cast<int>(divide_up(1 << TilePlan::reciprocal_bits, plan.rows));
+    plan.run_reciprocal = static_cast<int>(parts_of(1 << TilePlan::reciprocal_bits, plan.rows));
     width = other_side(plan.height);
   } else {
     plan.halo =
@@ -59,7 +55,7 @@ void choose_tile(TilePlan& plan, const MatrixStack& stack, const TileShape& shap
     if (plan.columns <= width + width / 2) width = static_cast<int>(plan.columns);
     // Rows that are fetched one by one take whole chunks, however short they are.
     plan.height = other_side(plan.x_stride == width ? width : std::max(width, 4 * chunk));
-    if (const std::int64_t needed = divide_up(plan.rows + plan.halo, band) * band;
+    if (const std::int64_t needed = parts_of(plan.rows + plan.halo, band) * band;
         needed < plan.height) {
       plan.height = static_cast<int>(needed);
       width = std::max(width, other_side(plan.height));
@@ -75,7 +71,7 @@ int lay_out_shared_memory(TilePlan& plan, const MatrixStack& stack, int size) {
   plan.pitch = plan.width.value();
   if (!plan.reads_run) {
     const int lead = largest_lead(stack, stack.rows, &WalkAxis::window_stride, chunk);
-    plan.row_chunks = SmallDivisor(static_cast<int>(divide_up(lead + plan.width.value(), chunk)));
+    plan.row_chunks = SmallDivisor(static_cast<int>(parts_of(lead + plan.width.value(), chunk)));
     plan.pitch = plan.row_chunks.value() * chunk + static_cast<int>(plan.x_stride % chunk);
   }
   // Neighbours in a band read `pitch` chunks apart, so the three bits of the chunk's number above
@@ -87,7 +83,7 @@ int lay_out_shared_memory(TilePlan& plan, const MatrixStack& stack, int size) {
   plan.swizzle_mask = ((1 << std::min(zeros, bank_bits)) - 1) * chunk_bytes;
 
   const int elements = chunk + (plan.height + plan.halo) * plan.pitch;
-  return static_cast<int>(divide_up(elements, band_bytes / size)) * band_bytes;
+  return static_cast<int>(parts_of(elements, band_bytes / size)) * band_bytes;
 }
 
 TilePlan plan_tiles(const MatrixStack& stack, std::int64_t count, const TileShape& shape,
@@ -101,8 +97,8 @@ TilePlan plan_tiles(const MatrixStack& stack, std::int64_t count, const TileShap
     plan.outer[plan.outer_rank++] = {Divisor(axis.extent), axis.window_stride, axis.whole_stride};
   }
   choose_tile(plan, stack, shape, size);
-  const std::int64_t down = divide_up(plan.rows + plan.halo, plan.height);
-  const std::int64_t across = divide_up(plan.columns, plan.width.value());
+  const std::int64_t down = parts_of(plan.rows + plan.halo, plan.height);
+  const std::int64_t across = parts_of(plan.columns, plan.width.value());
   plan.rows_first = down <= across;
   plan.short_tiles = Divisor(std::min(down, across));
   plan.long_tiles = Divisor(std::max(down, across));
@@ -145,8 +141,7 @@ GatherPlan plan_gather(Walk walk, DType dtype) {
     if (!axis.continues) bounds = nullptr;
   }
   constexpr int threads = GatherKernel<char>::most_threads;
-  plan.grid = {divide_up(plan.count, std::int64_t{threads} * GatherPlan::units_per_thread),
-               threads};
+  plan.grid = {parts_of(plan.count, std::int64_t{threads} * GatherPlan::units_per_thread), threads};
   return plan;
 }
 

@@ -38,7 +38,7 @@ class TeamKernel {
 
   Grid grid() const {
     const int lanes = 1 << lane_bits_;
-    return {(rows_ + lanes - 1) / lanes, lanes * team(),
+    return {parts_of(rows_, lanes), lanes * team(),
             lanes * (team() + (1 << (team_bits_ / 2))) * partial_bytes};
   }
 
@@ -101,7 +101,7 @@ struct EachKernel {
   Job job;
   std::int64_t count;
 
-  Grid grid() const { return {(count + most_threads - 1) / most_threads, most_threads}; }
+  Grid grid() const { return {parts_of(count, most_threads), most_threads}; }
 
   template <typename Thread>
   OOMLAB_KERNEL_CODE void run(Thread& thread) const {
