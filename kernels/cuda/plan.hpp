@@ -48,7 +48,7 @@ std::unique_ptr<Plan> make_legacy_plan(const ConvOp& op, const std::string& engi
 std::unique_ptr<Plan> make_graph_plan(const BatchNormOp& op, const std::string& engine,
                                       const CardHandles& card);
 
-// `variant` is an index into own_kernel_variants(op).
+// `variant` is that of launch_own_kernel.
 std::unique_ptr<Plan> make_own_plan(const Op& op, std::size_t variant, cudaStream_t stream);
 
 std::vector<Engine> legacy_conv_engines(const ConvOp& op, const CardHandles& card);

@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "kernels/cuda/legacy_tensor.hpp"
-#include "kernels/cuda/own/launch.hpp"
+#include "kernels/cuda/own/transpose_variants.hpp"
 #include "kernels/cuda/plan.hpp"
 #include "kernels/cudnn/engine_lists.hpp"
 
@@ -56,8 +56,8 @@ std::unique_ptr<Plan> make_plan(const TransposeOp& op, const std::string& engine
                                 const CardHandles& card) {
   if (engine == own_kernel_engine().name) return make_own_plan(op, 0, card.stream);
   if (engine == transform_engine) return std::make_unique<TransformPlan>(op, card.cudnn);
-  const std::vector<std::string> variants = own_kernel_variants(op);
-  const auto found = std::ranges::find(variants, engine);
+  const std::vector<TransposeVariant> variants = transpose_variants(op);
+  const auto found = std::ranges::find(variants, engine, &TransposeVariant::name);
   if (found == variants.end())
     throw Unsupported("this {} has no engine '{}'", describe(op), engine);
   return make_own_plan(op, found - variants.begin(), card.stream);
@@ -67,8 +67,8 @@ std::vector<Engine> transpose_engines(const TransposeOp& op, EngineScope scope,
                                       const CardHandles& card) {
   std::vector<Engine> engines = ranked({own_kernel_engine()}, scope);
   if (scope != EngineScope::all) return engines;
-  if (const std::vector<std::string> variants = own_kernel_variants(op); variants.size() > 1) {
-    for (const std::string& variant : variants) engines.push_back({variant});
+  if (const std::vector<TransposeVariant> variants = transpose_variants(op); variants.size() > 1) {
+    for (const TransposeVariant& variant : variants) engines.push_back({variant.name});
   }
   try {
     const TransformPlan plan(op, card.cudnn);

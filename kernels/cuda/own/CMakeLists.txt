@@ -1,5 +1,6 @@
 # The runtime's symbols are left to whoever links this, so that a process holds one copy of it.
-add_library(oomlab_cuda_kernels STATIC launch.cu network_launch.cu timing.cu plans.cpp)
+add_library(oomlab_cuda_kernels STATIC
+  launch.cu network_launch.cu timing.cu gather.cpp transpose_variants.cpp)
 target_include_directories(oomlab_cuda_kernels SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS})
 target_link_libraries(oomlab_cuda_kernels PUBLIC oomlab_kernels)
 set_target_properties(oomlab_cuda_kernels PROPERTIES UNITY_BUILD OFF)

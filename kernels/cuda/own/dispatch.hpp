@@ -4,8 +4,10 @@
 #include <cuda_fp16.h>
 #include <cuda_runtime_api.h>
 
+#include "kernels/cuda/own/bias_gradient.hpp"
 #include "kernels/cuda/own/elementwise.hpp"
-#include "kernels/cuda/own/plans.hpp"
+#include "kernels/cuda/own/gather.hpp"
+#include "kernels/cuda/own/transpose_variants.hpp"
 
 namespace oomlab {
 
@@ -86,7 +88,7 @@ class Dispatcher {
                        elementwise_grid<T>(count));
     }
     // With channels last, a block takes the channels of one sector.
-    const int lanes = op.inner == 1 ? TilePlan::sector_bytes / static_cast<int>(sizeof(T)) : 1;
+    const int lanes = op.inner == 1 ? sector_bytes / static_cast<int>(sizeof(T)) : 1;
     const BiasGradientKernel<T> kernel{op.channels, op.outer * op.inner, Divisor(op.inner),
                                        lanes,       tensor<T>(Slot::dy), tensor<T>(Slot::dbias)};
     return launcher_(kernel, kernel.grid());

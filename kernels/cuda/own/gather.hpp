@@ -1,11 +1,13 @@
 #pragma once
 
 #include "core/op.hpp"
+#include "kernels/cuda/own/divisor.hpp"
 #include "kernels/cuda/own/kernel.hpp"
+#include "kernels/walk.hpp"
 
 namespace oomlab {
 
-// A Walk (kernels/walk.hpp) in units of `unit_bytes`, innermost axis first.
+// A Walk in units of `unit_bytes`, innermost axis first.
 struct GatherPlan {
   struct Axis {
     Divisor extent;
@@ -22,6 +24,8 @@ struct GatherPlan {
   int rank = 0;
   Axis axes[TransposeOp::max_rank + 1];
 };
+
+GatherPlan plan_gather(Walk walk, DType dtype);
 
 // Pad, space-to-batch and back, and transposes that keep the innermost axis.
 template <typename Unit>

@@ -11,8 +11,4 @@ cudaError_t launch_own_kernel(const Op& op, std::size_t variant, const Buffers& 
   return Dispatcher(buffers, launcher).launch(op, variant);
 }
 
-cudaError_t launch_own_kernel(const Op& op, const Buffers& buffers, cudaStream_t stream) {
-  return launch_own_kernel(op, 0, buffers, stream);
-}
-
 }  // namespace oomlab

@@ -2,8 +2,6 @@
 
 #include <cstddef>
 #include <optional>
-#include <string>
-#include <vector>
 
 #include <cuda_runtime_api.h>
 
@@ -12,14 +10,7 @@
 namespace oomlab {
 
 // Queues any op but a ConvOp, BatchNormOp or DenseOp, which give cudaErrorInvalidValue. None needs
-// a workspace.
-cudaError_t launch_own_kernel(const Op& op, const Buffers& buffers, cudaStream_t stream);
-
-// The names of the ways in which the op can be launched, the default first. Only transposes have
-// more than one: the tile shapes that apply.
-std::vector<std::string> own_kernel_variants(const Op& op);
-
-// `variant` is an index into own_kernel_variants(op).
+// a workspace. `variant` is an index into a transpose's transpose_variants, and otherwise 0.
 cudaError_t launch_own_kernel(const Op& op, std::size_t variant, const Buffers& buffers,
                               cudaStream_t stream);
 

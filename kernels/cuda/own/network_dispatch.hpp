@@ -1,8 +1,13 @@
 #pragma once
 
+#include <optional>
+
 #include <cuda_runtime_api.h>
 
-#include "kernels/cuda/own/classes.hpp"
+#include "kernels/cuda/own/each.hpp"
+#include "kernels/cuda/own/layer_norm.hpp"
+#include "kernels/cuda/own/likelihood.hpp"
+#include "kernels/cuda/own/softmax.hpp"
 #include "kernels/cuda/own/strided.hpp"
 #include "kernels/cuda/own/windows.hpp"
 

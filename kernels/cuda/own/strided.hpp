@@ -1,7 +1,10 @@
 #pragma once
 
+#include <algorithm>
 #include <span>
 
+#include "kernels/cuda/own/card_tensor.hpp"
+#include "kernels/cuda/own/divisor.hpp"
 #include "kernels/cuda/own/team.hpp"
 #include "kernels/formula.hpp"
 #include "kernels/random.hpp"

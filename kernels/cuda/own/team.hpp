@@ -1,8 +1,9 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
 
-#include "kernels/cuda/own/card_tensor.hpp"
+#include "kernels/cuda/own/kernel.hpp"
 
 namespace oomlab {
 
@@ -90,24 +91,6 @@ class TeamKernel {
   std::int64_t rows_;
   bool along_;
   int team_bits_ = 0, lane_bits_ = 0;
-};
-
-// Calls job(thread, index) for each index below `count`.
-template <typename Job>
-struct EachKernel {
-  static constexpr int phases = 1;
-  static constexpr int most_threads = 256;
-
-  Job job;
-  std::int64_t count;
-
-  Grid grid() const { return {parts_of(count, most_threads), most_threads}; }
-
-  template <typename Thread>
-  OOMLAB_KERNEL_CODE void run(Thread& thread) const {
-    const std::int64_t index = thread.block * thread.count + thread.index;
-    if (index < count) job(thread, index);
-  }
 };
 
 }  // namespace oomlab

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/op.hpp"
+#include "kernels/cuda/own/divisor.hpp"
 #include "kernels/cuda/own/kernel.hpp"
 
 namespace oomlab {
@@ -12,8 +13,6 @@ struct TilePlan {
     Divisor extent;
     std::int64_t x_stride = 0, y_stride = 0;
   };
-  // A write of less than a sector makes the cache fetch the rest from memory.
-  static constexpr int sector_bytes = 32;
   // Eight threads write this much of one column, and a warp four such columns.
   static constexpr int band_chunks = 8;
 
@@ -72,7 +71,7 @@ struct TransposeKernel {
  private:
   static constexpr int size = sizeof(T);
   static constexpr int chunk = Chunk<T>::size;
-  static constexpr int sector = TilePlan::sector_bytes / size;
+  static constexpr int sector = sector_bytes / size;
 
   struct Tile {
     std::int64_t x_start;  // of the first row fetched

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "kernels/cuda/own/card_tensor.hpp"
+#include "kernels/cuda/own/divisor.hpp"
 #include "kernels/windows.hpp"
 
 // Pools and resizes, with a thread for each element written. A backward pass gathers from the

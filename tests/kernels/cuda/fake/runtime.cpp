@@ -1,12 +1,10 @@
-// The CUDA runtime, and oomlab's own kernels.
+// The CUDA runtime.
 
 #include <cstring>
 #include <utility>
 
 #include <sys/mman.h>
 
-#include "kernels/cuda/own/launch.hpp"
-#include "kernels/reference/reference.hpp"
 #include "tests/kernels/cuda/fake/card.hpp"
 
 using namespace oomlab;
@@ -167,38 +165,10 @@ cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
   return enter_context();
 }
 
-cudaError_t cudaEventSynchronize(cudaEvent_t /*event*/) { return cudaStreamSynchronize(nullptr); }
-
 cudaError_t cudaEventElapsedTime(float* milliseconds, cudaEvent_t start, cudaEvent_t end) {
   const std::optional<double> from = object_of<FakeEvent>(start).time_ms;
   const std::optional<double> to = object_of<FakeEvent>(end).time_ms;
   if (!from || !to) return fail_with(cudaErrorInvalidResourceHandle);
   *milliseconds = static_cast<float>(*to - *from);
   return enter_context();
-}
-
-// The kernels' own code is tested on the host elsewhere; here the reference stands in for it.
-cudaError_t oomlab::launch_own_kernel(const Op& op, const Buffers& buffers, cudaStream_t stream) {
-  if (std::holds_alternative<ConvOp>(op) || std::holds_alternative<BatchNormOp>(op) ||
-      std::holds_alternative<DenseOp>(op)) {
-    return cudaErrorInvalidValue;
-  }
-  // A real launch is checked through the last error, and so reports one that was left uncleared.
-  if (const cudaError_t stale = cudaGetLastError()) return stale;
-  const Launch launch = begin_launch(stream, static_cast<double>(traffic_of(op)));
-  if (launch == Launch::failed) return card().sticky;
-  if (launch == Launch::out_of_memory) return cudaErrorMemoryAllocation;
-  for (const Operand& operand : operands_of(op)) {
-    if (!card().require(buffers[operand.slot], operand.bytes(), name_of(operand.slot))) {
-      return cudaSuccess;
-    }
-  }
-  if (launch == Launch::compute) run_reference(op, buffers);
-  return cudaSuccess;
-}
-
-cudaError_t oomlab::launch_own_kernel(const Op& op, std::size_t variant, const Buffers& buffers,
-                                      cudaStream_t stream) {
-  card().counts.last_variant = variant;
-  return launch_own_kernel(op, buffers, stream);
 }

@@ -31,7 +31,7 @@ class HostLauncher {
 
   template <typename Kernel>
   cudaError_t operator()(const Kernel& kernel, const Grid& grid) {
-    if (grid.threads > Kernel::most_threads || grid.shared_bytes > 48 * 1024)
+    if (grid.threads > Kernel::most_threads || grid.shared_bytes > shared_bytes_without_opt_in)
       return cudaErrorInvalidConfiguration;
     count = grid.threads;
     for (block = std::max<std::int64_t>(0, grid.blocks - last_blocks); block < grid.blocks;

@@ -21,9 +21,14 @@ std::string label(const Op& op) {
                      format_shape(operands_of(op).back().shape));
 }
 
+std::size_t variant_count(const Op& op) {
+  const auto* transpose = std::get_if<TransposeOp>(&op);
+  return transpose == nullptr ? 1 : transpose_variants(*transpose).size();
+}
+
 // The sample that ExpectedOutputs takes would miss a gap, so the bytes written are counted too.
 void expect_right_on_host(const Op& op, std::size_t variant = 0) {
-  SCOPED_TRACE(label(op) + " by " + own_kernel_variants(op).at(variant));
+  SCOPED_TRACE(fmt::format("{}, variant {}", label(op), variant));
   const HostOperands host(op);
   HostLauncher launcher(op, host.buffers);
   ASSERT_EQ(launcher.launch(variant), cudaSuccess);
@@ -41,8 +46,8 @@ TEST(OwnKernels, EveryTileShapeMatchesTheReference) {
   for (const DType dtype : {DType::f16, DType::f32}) {
     for (const Shape& input : {Shape{1, 263, 201}, Shape{2, 3, 2803}, Shape{2, 2803, 3}}) {
       const TransposeOp op{dtype, input, {0, 2, 1}};
-      ASSERT_GT(own_kernel_variants(op).size(), 3);
-      for (std::size_t variant = 0; variant < own_kernel_variants(op).size(); ++variant)
+      ASSERT_GT(variant_count(op), 3);
+      for (std::size_t variant = 0; variant < variant_count(op); ++variant)
         expect_right_on_host(op, variant);
     }
   }
@@ -58,8 +63,8 @@ TEST(OwnKernels, RandomTransposesMatchTheReference) {
       op.perm.push_back(axis);
     }
     std::ranges::shuffle(op.perm, random);
-    if (element_count(op.input) > 20'000 || own_kernel_variants(op)[0] == "gather") continue;
-    expect_right_on_host(op, random() % own_kernel_variants(op).size());
+    if (element_count(op.input) > 20'000 || !transpose_variants(op)[0].tiles) continue;
+    expect_right_on_host(op, random() % variant_count(op));
     ++round;
   }
 }
@@ -122,16 +127,20 @@ TEST(OwnKernels, AlignedRowsAreCopiedInChunks) {
   }
 }
 
+std::size_t worst_bank_conflict(DType dtype, const Shape& matrix, std::int64_t last_blocks) {
+  const TransposeOp op{dtype, matrix, {1, 0}};
+  const SparseOperands sparse(op);
+  HostLauncher launcher(op, sparse.buffers);
+  launcher.last_blocks = last_blocks;
+  launcher.counts_conflicts = true;
+  EXPECT_EQ(launcher.launch(), cudaSuccess);
+  return launcher.worst_bank_conflict;
+}
+
 TEST(OwnKernels, AlignedTilesHaveNoBankConflicts) {
   for (const DType dtype : {DType::f16, DType::f32}) {
     for (const Shape& input : {Shape{256, 256}, Shape{64, 512}, Shape{512, 64}, Shape{512, 24}}) {
-      const TransposeOp op{dtype, input, {1, 0}};
-      const SparseOperands sparse(op);
-      HostLauncher launcher(op, sparse.buffers);
-      launcher.last_blocks = 1;
-      launcher.counts_conflicts = true;
-      ASSERT_EQ(launcher.launch(), cudaSuccess);
-      EXPECT_EQ(launcher.worst_bank_conflict, 1) << label(op);
+      EXPECT_EQ(worst_bank_conflict(dtype, input, 1), 1) << name_of(dtype) << format_shape(input);
     }
   }
 }
@@ -140,13 +149,7 @@ TEST(OwnKernels, OtherTilesHaveFewBankConflicts) {
   for (const DType dtype : {DType::f16, DType::f32}) {
     for (const std::int64_t channels : {3, 49, 64, 67, 259}) {
       for (const Shape& input : {Shape{channels, 3025}, Shape{3025, channels}}) {
-        const TransposeOp op{dtype, input, {1, 0}};
-        const SparseOperands sparse(op);
-        HostLauncher launcher(op, sparse.buffers);
-        launcher.last_blocks = 2;
-        launcher.counts_conflicts = true;
-        ASSERT_EQ(launcher.launch(), cudaSuccess);
-        EXPECT_LE(launcher.worst_bank_conflict, 5) << label(op);
+        EXPECT_LE(worst_bank_conflict(dtype, input, 2), 5) << name_of(dtype) << format_shape(input);
       }
     }
   }
@@ -203,11 +206,10 @@ TEST(OwnKernels, ReachPast32Bits) {
 TEST(OwnKernels, RefuseWhatTheyCannotRun) {
   const TransposeOp op{DType::f32, {64, 64}, {1, 0}};
   Buffers buffers;
-  EXPECT_EQ(launch_own_kernel(DenseOp{}, buffers, nullptr), cudaErrorInvalidValue);
-  EXPECT_EQ(launch_own_kernel(op, own_kernel_variants(op).size(), buffers, nullptr),
-            cudaErrorInvalidValue);
+  EXPECT_EQ(launch_own_kernel(DenseOp{}, 0, buffers, nullptr), cudaErrorInvalidValue);
+  EXPECT_EQ(launch_own_kernel(op, variant_count(op), buffers, nullptr), cudaErrorInvalidValue);
   buffers[Slot::y] = reinterpret_cast<void*>(4);
-  EXPECT_EQ(launch_own_kernel(op, buffers, nullptr), cudaErrorInvalidValue);
+  EXPECT_EQ(launch_own_kernel(op, 0, buffers, nullptr), cudaErrorInvalidValue);
 }
 
 TEST(Divisor, IsExactAtTheEdges) {
@@ -223,7 +225,7 @@ TEST(Divisor, IsExactAtTheEdges) {
 }
 
 void expect_right_on_card(const Op& op, std::size_t variant) {
-  SCOPED_TRACE(label(op) + " by " + own_kernel_variants(op).at(variant));
+  SCOPED_TRACE(fmt::format("{}, variant {}", label(op), variant));
   const HostOperands host(op);
   std::vector<std::unique_ptr<void, decltype(&cudaFree)>> owners;
   Buffers card;
@@ -247,7 +249,7 @@ TEST(OwnKernels, MatchTheReferenceOnACard) {
   if (cudaGetDeviceCount(&cards) != cudaSuccess || cards == 0) GTEST_SKIP() << "needs a GPU";
   for (const DType dtype : testing::all_dtypes) {
     for (const Op& op : testing::sample_simple_ops(dtype)) {
-      for (std::size_t variant = 0; variant < own_kernel_variants(op).size(); ++variant)
+      for (std::size_t variant = 0; variant < variant_count(op); ++variant)
         expect_right_on_card(op, variant);
     }
   }

@@ -5,8 +5,6 @@
 #include "kernels/cuda/own/rows.hpp"
 #include "kernels/scalar_math.hpp"
 
-// Softmax and the likelihood.
-
 namespace oomlab {
 
 // The sum of exp(x - peak).
@@ -34,16 +32,14 @@ struct SoftmaxJob {
 
   template <typename Thread>
   OOMLAB_KERNEL_CODE Partial gather(Thread& thread, const Share& share) const {
-    Partial total;
-    rows.for_each_run(thread, share, [&](const Run& run, const auto& load, const auto& /*store*/) {
+    return rows.template sum_runs<Partial>(thread, share, [&](const Run& run, const auto& load) {
       RunValues<A> values;
       load(x, values);
       Partial part;
       for_each_of<A>(run, [&](int at) { part.peak = no_less_than(part.peak, values[at]); });
       for_each_of<A>(run, [&](int at) { part.sum += exponential(values[at] - part.peak); });
-      total = total + part;
+      return part;
     });
-    return total;
   }
 
   template <typename Thread>
@@ -73,15 +69,15 @@ struct SoftmaxGradientJob {
 
   template <typename Thread>
   OOMLAB_KERNEL_CODE A gather(Thread& thread, const Share& share) const {
-    A total = 0;
-    rows.for_each_run(thread, share, [&](const Run& run, const auto& load, const auto& /*store*/) {
+    return rows.template sum_runs<Partial>(thread, share, [&](const Run& run, const auto& load) {
       RunValues<A> gradients;
       RunValues<A> values = {};
       load(dy, gradients);
       if (!is_log) load(y, values);
-      for_each_of<A>(run, [&](int at) { total += gradients[at] * (is_log ? 1 : values[at]); });
+      A part = 0;
+      for_each_of<A>(run, [&](int at) { part += gradients[at] * (is_log ? 1 : values[at]); });
+      return part;
     });
-    return total;
   }
 
   template <typename Thread>
@@ -97,52 +93,6 @@ struct SoftmaxGradientJob {
       });
       store(dx, values);
     });
-  }
-};
-
-// One row, whose terms are the labels.
-template <typename A>
-struct LikelihoodJob {
-  using Partial = A;
-  static constexpr int most_threads = 1024;
-  static constexpr bool finishes_alone = true;
-
-  Rows<A> rows;
-  std::int64_t count;
-  const double* labels;
-  CardTensor<A> x, y;
-
-  template <typename Thread>
-  OOMLAB_KERNEL_CODE A gather(Thread& thread, const Share& share) const {
-    A total = 0;
-    OOMLAB_KEEP_LOOP
-    for (std::int64_t row = share.first; row < count; row += share.step) {
-      const std::int64_t label = class_of(thread.load(labels + row), rows.runs.extent);
-      total += x.load(thread, rows.start(row) + label * rows.stride);
-    }
-    return total;
-  }
-
-  template <typename Thread>
-  OOMLAB_KERNEL_CODE void finish(Thread& thread, const Share& /*share*/, A total) const {
-    y.store(thread, 0, -total / A(count));
-  }
-};
-
-template <typename A>
-struct LikelihoodGradientJob {
-  Divisor classes, inner;
-  A weight;
-  const double* labels;
-  CardTensor<A> dx;
-
-  template <typename Thread>
-  OOMLAB_KERNEL_CODE void operator()(Thread& thread, std::int64_t index) const {
-    std::int64_t outer = index;
-    const std::int64_t position = inner.split(outer);
-    const std::int64_t own = classes.split(outer);
-    const double label = thread.load(labels + outer * inner.value() + position);
-    dx.store(thread, index, class_of(label, classes.value()) == own ? weight : 0);
   }
 };
 

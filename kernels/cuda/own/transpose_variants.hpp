@@ -4,13 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "kernels/cuda/own/gather.hpp"
 #include "kernels/cuda/own/transpose.hpp"
-#include "kernels/walk.hpp"
 
 namespace oomlab {
-
-GatherPlan plan_gather(Walk walk, DType dtype);
 
 // One way to launch a transpose. Without tiles it is a gather.
 struct TransposeVariant {

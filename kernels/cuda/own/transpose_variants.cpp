@@ -1,9 +1,13 @@
-#include "kernels/cuda/own/plans.hpp"
+#include "kernels/cuda/own/transpose_variants.hpp"
 
+#include <algorithm>
+#include <bit>
 #include <numeric>
 #include <ranges>
 
-#include "kernels/cuda/own/launch.hpp"
+#include <fmt/format.h>
+
+#include "kernels/walk.hpp"
 
 namespace oomlab {
 namespace {
@@ -20,7 +24,6 @@ constexpr TileShape tile_shapes[] = {
     {32'768, 512, 256}, {8'192, 128, 128},  {8'192, 256, 64},
 };
 
-constexpr int shared_bytes_without_opt_in = 48 * 1024;
 constexpr int band_bytes = TilePlan::band_chunks * chunk_bytes;
 // Shorter columns are written as one run, unless they are whole bands anyway.
 constexpr int longest_run_column_bytes = 512;
@@ -50,8 +53,7 @@ void choose_tile(TilePlan& plan, const MatrixStack& stack, const TileShape& shap
     plan.run_reciprocal = static_cast<int>(parts_of(1 << TilePlan::reciprocal_bits, plan.rows));
     width = other_side(plan.height);
   } else {
-    plan.halo =
-        largest_lead(stack, stack.columns, &WalkAxis::whole_stride, TilePlan::sector_bytes / size);
+    plan.halo = largest_lead(stack, stack.columns, &WalkAxis::whole_stride, sector_bytes / size);
     if (plan.columns <= width + width / 2) width = static_cast<int>(plan.columns);
     // Rows that are fetched one by one take whole chunks, however short they are.
     plan.height = other_side(plan.x_stride == width ? width : std::max(width, 4 * chunk));
@@ -107,43 +109,7 @@ TilePlan plan_tiles(const MatrixStack& stack, std::int64_t count, const TileShap
   return plan;
 }
 
-// Makes a unit of each two neighbouring ones, if no row or border parts any pair.
-bool pair_units(Walk& walk) {
-  WalkAxis& inner = walk.axes.back();
-  if (inner.whole_stride != 1 || inner.window_stride != 1 || inner.continues) return false;
-  std::vector<std::int64_t*> counts{&walk.window_offset, &inner.extent, &inner.first, &inner.end};
-  for (WalkAxis& axis : walk.axes) {
-    if (&axis != &inner && (axis.extent > 1 || axis.continues)) {
-      counts.insert(counts.end(), {&axis.whole_stride, &axis.window_stride});
-    }
-  }
-  if (std::ranges::any_of(counts, [](const std::int64_t* count) { return *count % 2 != 0; }))
-    return false;
-  for (std::int64_t* count : counts) *count /= 2;
-  return true;
-}
-
 }  // namespace
-
-GatherPlan plan_gather(Walk walk, DType dtype) {
-  GatherPlan plan{.unit_bytes = static_cast<int>(size_of(dtype))};
-  if (walk.count() == 0) return plan;
-  while (plan.unit_bytes < chunk_bytes && pair_units(walk)) plan.unit_bytes *= 2;
-  plan.count = walk.count();
-  plan.window_offset = walk.window_offset;
-  plan.writes_window = walk.writes_window;
-  const WalkAxis* bounds = nullptr;
-  for (const WalkAxis& axis : std::views::reverse(walk.axes)) {
-    if (bounds == nullptr) bounds = &axis;
-    plan.axes[plan.rank++] = {
-        Divisor(axis.extent), axis.whole_stride, axis.window_stride, axis.step,
-        bounds->first,        bounds->end,       axis.continues};
-    if (!axis.continues) bounds = nullptr;
-  }
-  constexpr int threads = GatherKernel<char>::most_threads;
-  plan.grid = {parts_of(plan.count, std::int64_t{threads} * GatherPlan::units_per_thread), threads};
-  return plan;
-}
 
 std::vector<TransposeVariant> transpose_variants(const TransposeOp& op, std::size_t limit) {
   const TransposeVariant gather{"gather", std::nullopt};
@@ -165,19 +131,6 @@ std::vector<TransposeVariant> transpose_variants(const TransposeOp& op, std::siz
     }
   }
   return variants;
-}
-
-std::vector<std::string> own_kernel_variants(const Op& op) {
-  const auto* transpose = std::get_if<TransposeOp>(&op);
-  if (transpose == nullptr) {
-    const bool gathers =
-        std::holds_alternative<PadOp>(op) || std::holds_alternative<SpaceToBatchOp>(op);
-    return {gathers ? "gather" : "elementwise"};
-  }
-  std::vector<std::string> names;
-  for (const TransposeVariant& variant : transpose_variants(*transpose))
-    names.push_back(variant.name);
-  return names;
 }
 
 }  // namespace oomlab
