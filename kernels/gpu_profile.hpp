@@ -12,6 +12,12 @@ namespace oomlab {
 // architecture, keeps out of its own pool for the same purpose.
 inline constexpr Bytes default_gpu_reserve = 1_GiB;
 
+// The compute capabilities at which something changes.
+inline constexpr int volta = 70;   // tensor cores, for f16
+inline constexpr int turing = 75;  // the oldest for which current cuDNN has tuned engines
+inline constexpr int ampere = 80;  // bf16 and TF32
+inline constexpr int hopper = 90;
+
 // A GPU model: a file of configs/gpus/, or one captured from a live card.
 struct GpuProfile {
   std::string id;              // "t4"

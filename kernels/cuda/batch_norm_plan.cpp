@@ -3,6 +3,7 @@
 #include "kernels/cuda/legacy_tensor.hpp"
 #include "kernels/cuda/plan.hpp"
 #include "kernels/cudnn/engine_lists.hpp"
+#include "kernels/cudnn/graph_engines.hpp"
 #include "kernels/cudnn/norm_graph.hpp"
 
 // These calls are deprecated, but they are the ones that TensorFlow and PyTorch make.
@@ -105,7 +106,7 @@ class BatchNormPlan final : public Plan {
 
 std::unique_ptr<Plan> make_plan(const BatchNormOp& op, const std::string& engine,
                                 const CardHandles& card) {
-  if (engine.starts_with("eng")) return make_graph_plan(op, engine, card);
+  if (EngineChoice::is_meant_by(engine)) return make_graph_plan(op, engine, card);
   if (std::ranges::count(batch_norm_modes(op), engine) == 0) {
     throw Unsupported("'{}' is not a mode of cuDNN for this {}", engine, describe(op));
   }

@@ -2,6 +2,7 @@
 
 #include "kernels/cuda/plan.hpp"
 #include "kernels/cudnn/engine_lists.hpp"
+#include "kernels/gpu_profile.hpp"
 
 namespace oomlab {
 namespace {
@@ -175,7 +176,7 @@ void append_other_algorithms(std::vector<Engine>& engines, const DenseOp& op,
   for (const Algorithm& algorithm : Matmul(op, false, card).all()) {
     append_new_engines(engines, {describe_algorithm(algorithm, op.dtype)});
   }
-  if (op.dtype != DType::f32 || card.compute_capability < 80) return;
+  if (op.dtype != DType::f32 || card.compute_capability < ampere) return;
   for (const Algorithm& algorithm : Matmul(op, true, card).all()) {
     Engine engine = describe_algorithm(algorithm, op.dtype);
     engine.name.insert(0, tf32_prefix);

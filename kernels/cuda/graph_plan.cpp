@@ -37,7 +37,7 @@ class GraphPlan final : public Plan {
 
 std::unique_ptr<Plan> make_plan(const ConvOp& op, const std::string& engine,
                                 const CardHandles& card) {
-  if (!engine.starts_with("eng")) return make_legacy_plan(op, engine, card);
+  if (!EngineChoice::is_meant_by(engine)) return make_legacy_plan(op, engine, card);
   return std::make_unique<GraphPlan>(conv_graph(op, {card.cudnn}), engine, card.cudnn);
 }
 

@@ -2,7 +2,8 @@
 
 #include "kernels/cuda/legacy_tensor.hpp"
 #include "kernels/cuda/plan.hpp"
-#include "kernels/cudnn/engine_lists.hpp"
+#include "kernels/cudnn/op_graph.hpp"
+#include "kernels/gpu_profile.hpp"
 
 // These calls are deprecated, but old logs and TensorFlow 1.x speak of their algorithms.
 #pragma GCC diagnostic push
@@ -52,7 +53,7 @@ const std::vector<LegacyAlgorithm>& legacy_algorithms(Pass pass) {
 }
 
 bool has_tensor_cores_for(DType dtype, int compute_capability) {
-  return dtype != DType::f64 && compute_capability >= (dtype == DType::f16 ? 70 : 80);
+  return dtype != DType::f64 && compute_capability >= (dtype == DType::f16 ? volta : ampere);
 }
 
 class LegacyConv {

@@ -5,7 +5,8 @@
 #include <cuda_runtime_api.h>
 
 #include "core/bytes.hpp"
-#include "kernels/cudnn/backend.hpp"
+#include "core/errors.hpp"
+#include "kernels/cudnn/owned.hpp"
 
 namespace oomlab {
 

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <memory>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -9,6 +8,7 @@
 
 #include "core/errors.hpp"
 #include "core/tensor.hpp"
+#include "kernels/cudnn/owned.hpp"
 
 namespace oomlab {
 
@@ -23,19 +23,6 @@ class LibraryFailure : public Unsupported {
 void check_cudnn(cudnnStatus_t status, std::string_view action);
 
 cudnnDataType_t cudnn_type_of(DType dtype);
-
-template <auto Destroy>
-struct Destroyer {
-  // Destruction fails only after a sticky error, which has been reported by then.
-  template <typename Handle>
-  void operator()(Handle handle) const noexcept {
-    static_cast<void>(Destroy(handle));
-  }
-};
-
-// Owns one of the C libraries' handles.
-template <typename Handle, auto Destroy>
-using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, Destroyer<Destroy>>;
 
 // A descriptor of cuDNN's backend API.
 class BackendDescriptor {

@@ -10,7 +10,10 @@ namespace {
 
 // Later releases insist on a width, which profiles do not record. Only stacked memory is this slow.
 int assumed_bus_bits(const GpuProfile& profile) {
-  return profile.memory_clock_mhz < 4100 ? 5120 : 384;
+  constexpr int slowest_gddr_mhz = 4100;
+  constexpr int stacked_bits = 5120;
+  constexpr int gddr_bits = 384;
+  return profile.memory_clock_mhz < slowest_gddr_mhz ? stacked_bits : gddr_bits;
 }
 
 }  // namespace
@@ -35,7 +38,7 @@ std::string description_json(const GpuProfile& profile) {
       R"("supportCoopLaunch":1,"pciDeviceId":0,"isTccDriver":0,"cudaDeviceId":0}})",
       name, profile.compute_capability * 10, profile.sm_count, profile.total_bytes,
       profile.l2_bytes, profile.sm_clock_mhz * 1000, profile.memory_clock_mhz * 1000,
-      architecture.shared_bytes_per_block, profile.compute_capability >= 80 ? 1024 : 0,
+      architecture.shared_bytes_per_block, profile.compute_capability >= ampere ? 1_KiB : 0,
       architecture.threads_per_sm, architecture.blocks_per_sm, cudnnGetCudartVersion(),
       assumed_bus_bits(profile));
 }
@@ -55,12 +58,14 @@ BackendDescriptor describe_to_cudnn(const GpuProfile& profile) {
 
 std::string answer_group(const GpuProfile& profile) {
   // Only for this release and these architectures has a test shown what makes no difference.
+  constexpr int tested_release = 919;
   constexpr std::array tested{61, 70, 75, 80, 86, 89, 90, 100, 120};
-  if (cudnn_release() != 919 || std::ranges::count(tested, profile.compute_capability) == 0) {
+  if (cudnn_release() != tested_release ||
+      std::ranges::count(tested, profile.compute_capability) == 0) {
     return description_json(profile);
   }
-  if (profile.compute_capability == 75) return fmt::format("75 with {} SMs", profile.sm_count);
-  if (profile.compute_capability == 90) {
+  if (profile.compute_capability == turing) return fmt::format("75 with {} SMs", profile.sm_count);
+  if (profile.compute_capability == hopper) {
     return fmt::format("90 at {} and {} MHz", profile.sm_clock_mhz, profile.memory_clock_mhz);
   }
   return std::to_string(profile.compute_capability);

@@ -19,7 +19,7 @@ EngineChoice EngineChoice::parse(const std::string& name) {
     return to_integer(std::string_view(name).substr(mark + 1, end - mark - 1)).value_or(0);
   };
   EngineChoice choice;
-  if (name.starts_with("eng")) choice.index = number_after(2);
+  if (is_meant_by(name)) choice.index = number_after(2);
   for (std::size_t at = name.find('k'); at != std::string::npos; at = name.find('k', at + 1)) {
     choice.knobs[static_cast<int>(number_after(at))] = number_after(name.find('=', at));
   }

@@ -14,6 +14,8 @@ struct EngineChoice {
 
   // "eng48{k2=2,k6=2}", as frameworks print it.
   std::string name() const;
+  // Tells such names from those of legacy algorithms and batch norm's modes.
+  static bool is_meant_by(const std::string& name) { return name.starts_with("eng"); }
   // Throws Unsupported for any other text.
   static EngineChoice parse(const std::string& name);
 };

@@ -3,17 +3,11 @@
 #include <string_view>
 #include <vector>
 
-#include "kernels/cudnn/conv_graph.hpp"
+#include "kernels/device.hpp"
 
 // How the planned and the live device list engines, so that their lists can be compared.
 
 namespace oomlab {
-
-// Not cached. Throws Unsupported as Device::engines does.
-std::vector<Engine> conv_engines(const ConvOp& op, EngineScope scope, const CudnnTarget& target);
-
-// The graph API's engines, without ranks: no framework runs them. Empty if it has none.
-std::vector<Engine> norm_graph_engines(const BatchNormOp& op, const CudnnTarget& target);
 
 // Throws Unsupported if a card of this compute capability cannot compute in the op's type.
 void require_data_type(const Op& op, int compute_capability);

@@ -63,7 +63,8 @@ std::map<std::string, std::string> load_planning_libraries() {
   facts["cudnn_path"] = load_cudnn_part("graph");
   const std::size_t version = cudnnGetVersion();
   facts["cudnn"] = fmt::format("{}.{}.{}", version / 10'000, version / 100 % 100, version % 100);
-  if (cudnn_release() < 908) {
+  constexpr int oldest_release = 908;
+  if (cudnn_release() < oldest_release) {
     throw DeviceError("{} is cuDNN {}; oomlab needs 9.8 or later", facts["cudnn_path"],
                       facts["cudnn"]);
   }

@@ -3,9 +3,11 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "kernels/cudnn/conv_graph.hpp"
 #include "kernels/cudnn/description.hpp"
 #include "kernels/cudnn/engine_cache.hpp"
 #include "kernels/cudnn/engine_lists.hpp"
+#include "kernels/cudnn/graph_engines.hpp"
 #include "kernels/cudnn/libraries.hpp"
 
 namespace oomlab {
@@ -28,7 +30,7 @@ DeviceInfo planned_info(const GpuProfile& profile) {
   if (!profile.assumed.empty()) {
     info.facts["assumed"] = fmt::format("{}", fmt::join(profile.assumed, ", "));
   }
-  if (profile.compute_capability < 75) {
+  if (profile.compute_capability < turing) {
     info.caveat = fmt::format(
         "cuDNN {} may plan only generic engines for compute capability {}, so the workspaces say "
         "little about the cuDNN that this card really runs",
@@ -64,8 +66,9 @@ class PlannedDevice final : public Device {
     if (const auto* norm = std::get_if<BatchNormOp>(&op)) {
       std::vector<Engine> engines =
           ranked({assumed_engine(batch_norm_modes(*norm).front())}, scope);
-      if (scope == EngineScope::all)
+      if (scope == EngineScope::all) {
         append_new_engines(engines, norm_graph_engines(*norm, target()));
+      }
       return engines;
     }
     const bool dense = std::holds_alternative<DenseOp>(op);

@@ -6,8 +6,9 @@
 
 #include <gmock/gmock.h>
 
+#include "kernels/cudnn/conv_graph.hpp"
 #include "kernels/cudnn/description.hpp"
-#include "kernels/cudnn/engine_lists.hpp"
+#include "kernels/cudnn/graph_engines.hpp"
 #include "kernels/cudnn/libraries.hpp"
 #include "tests/support/driver_stub.hpp"
 
