@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "kernels/cuda/blend.hpp"
 #include "kernels/cuda/legacy_tensor.hpp"
 #include "kernels/cuda/plan.hpp"
 #include "kernels/cudnn/engine_lists.hpp"

@@ -70,6 +70,17 @@ std::string rivals_on(const CardUsage& usage, bool may_hold_memory) {
   return fmt::format("{}", fmt::join(rivals, " and "));
 }
 
+// A worker that has just ended may still be listed, so rivals get a moment to go.
+CardUsage settled_usage(const std::string& pci_bus_id, bool may_hold_memory) {
+  constexpr int most_pauses = 5;
+  constexpr std::chrono::milliseconds pause(100);
+  for (int pauses = 0;; ++pauses) {
+    CardUsage usage = card_usage(pci_bus_id);
+    if (pauses == most_pauses || rivals_on(usage, may_hold_memory).empty()) return usage;
+    std::this_thread::sleep_for(pause);
+  }
+}
+
 std::string pci_bus_id_of(int index) {
   std::array<char, 32> id{};
   check_cuda(cudaDeviceGetPCIBusId(id.data(), id.size(), index), "read the card's PCI address");
@@ -81,7 +92,7 @@ std::pair<int, std::string> count_cards() {
   int count = 0;
   const cudaError_t status = cudaGetDeviceCount(&count);
   if (status == cudaSuccess) return {count, "CUDA sees no GPU"};
-  static_cast<void>(cudaGetLastError());
+  clear_last_cuda_error();
   if (status == cudaErrorInsufficientDriver || status == cudaErrorStubLibrary) {
     return {0, fmt::format("there is no NVIDIA driver, or it is too old for CUDA {}",
                            CUDART_VERSION / 1000)};
@@ -95,8 +106,9 @@ std::optional<Bytes> held_by_others(int index, const CardUsage& usage, bool has_
   const Bytes used = saturating_subtract(read_card_profile(index).total_bytes, *usage.free_bytes);
   if (!has_context) return used;
   for (const GpuProcess& process : usage.processes.value_or(std::vector<GpuProcess>{})) {
-    if (process.pid == ::getpid() && process.bytes)
+    if (process.pid == ::getpid() && process.bytes) {
       return saturating_subtract(used, *process.bytes);
+    }
   }
   return std::nullopt;
 }
@@ -151,12 +163,8 @@ CardClaim claim_card(int index, bool force) {
 
   CardClaim claim{.pci_bus_id = pci_bus_id_of(index)};
   const bool had_context = with_context.contains(index);
-  CardUsage before = card_usage(claim.pci_bus_id);
-  // A worker that has just ended may still be listed.
-  for (int wait = 0; wait < 5 && !force && !rivals_on(before, had_context).empty(); ++wait) {
-    std::this_thread::sleep_for(std::chrono::milliseconds(100));
-    before = card_usage(claim.pci_bus_id);
-  }
+  const CardUsage before =
+      force ? card_usage(claim.pci_bus_id) : settled_usage(claim.pci_bus_id, had_context);
   const std::string rivals = rivals_on(before, had_context);
   if (!rivals.empty() && !force) {
     throw DeviceError(

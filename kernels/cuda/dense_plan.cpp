@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "kernels/cuda/blend.hpp"
 #include "kernels/cuda/plan.hpp"
 #include "kernels/cudnn/engine_lists.hpp"
 #include "kernels/gpu_profile.hpp"
@@ -210,18 +211,6 @@ class DensePlan final : public Plan {
 };
 
 }  // namespace
-
-void check_cublas(cublasStatus_t status, std::string_view action) {
-  if (status == CUBLAS_STATUS_SUCCESS) return;
-  const std::string message =
-      fmt::format("cuBLASLt cannot {}: {}", action, cublasLtGetStatusName(status));
-  if (status == CUBLAS_STATUS_ALLOC_FAILED) throw LibraryOutOfMemory("{}", message);
-  if (status == CUBLAS_STATUS_NOT_SUPPORTED || status == CUBLAS_STATUS_INVALID_VALUE ||
-      status == CUBLAS_STATUS_ARCH_MISMATCH) {
-    throw Unsupported("{}", message);
-  }
-  throw LibraryFailure("{}", message);
-}
 
 std::unique_ptr<Plan> make_plan(const DenseOp& op, const std::string& engine,
                                 const CardHandles& card) {

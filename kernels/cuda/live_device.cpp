@@ -1,24 +1,21 @@
 #include "kernels/cuda/live_device.hpp"
 
-#include <algorithm>
+#include <map>
+#include <tuple>
 
-#include <dlfcn.h>
 #include <nvtx3/nvToolsExt.h>
 
 #include "kernels/cuda/card_memory.hpp"
 #include "kernels/cuda/card_stopwatch.hpp"
-#include "kernels/cuda/cards.hpp"
 #include "kernels/cuda/plan.hpp"
+#include "kernels/cuda/prepared_launch.hpp"
 #include "kernels/cuda/runtime.hpp"
 #include "kernels/cudnn/engine_cache.hpp"
 #include "kernels/cudnn/engine_lists.hpp"
-#include "kernels/cudnn/libraries.hpp"
+#include "kernels/cudnn/graph_engines.hpp"
 
 namespace oomlab {
 namespace {
-
-using CudnnHandle = Owned<cudnnHandle_t, cudnnDestroy>;
-using CublasHandle = Owned<cublasLtHandle_t, cublasLtDestroy>;
 
 // The libraries often report a failed allocation of their own as a general failure. With less
 // than this free, that is the likely cause.
@@ -28,26 +25,6 @@ constexpr Bytes scarce_bytes = 64_MiB;
 // many distinct launches in a step.
 constexpr std::size_t most_plans = 16'384;
 
-CudnnHandle make_cudnn_handle(cudaStream_t stream) {
-  cudnnHandle_t created = nullptr;
-  check_cudnn(cudnnCreate(&created), "start");
-  CudnnHandle handle(created);
-  check_cudnn(cudnnSetStream(created, stream), "use the stream");
-  return handle;
-}
-
-CublasHandle make_cublas_handle() {
-  cublasLtHandle_t created = nullptr;
-  check_cublas(cublasLtCreate(&created), "start");
-  return CublasHandle(created);
-}
-
-std::string cuda_version_from(cudaError_t (*query)(int*)) {
-  int version = 0;
-  check_cuda(query(&version), "read its version");
-  return fmt::format("{}.{}", version / 1000, version % 1000 / 10);
-}
-
 class ProfilerRange {
  public:
   explicit ProfilerRange(const std::string& name) { nvtxRangePushA(name.c_str()); }
@@ -56,39 +33,8 @@ class ProfilerRange {
   ~ProfilerRange() { nvtxRangePop(); }
 };
 
-// A plan with the operands that each launch must bring.
-struct PreparedLaunch {
-  std::unique_ptr<Plan> plan;
-  std::vector<Operand> operands;
-
-  // The libraries take any pointer, and a bad one would ruin the context.
-  void check(const Engine& engine, const Buffers& buffers) const {
-    const auto require = [&](Slot slot, Bytes alignment) {
-      const auto address = reinterpret_cast<Address>(buffers[slot]);
-      if (address == 0 || address % alignment != 0) {
-        throw Unsupported("{} needs its {} at an address that is a multiple of {}, not at {:#x}",
-                          engine.name, name_of(slot), alignment, address);
-      }
-    };
-    const auto require_room = [&](Slot slot, Bytes needed, Bytes given) {
-      if (needed > given) {
-        throw Unsupported("{} needs {} bytes of {} on this card, and was given {}", engine.name,
-                          format_count(needed), name_of(slot), format_count(given));
-      }
-      if (needed != 0) require(slot, tensor_alignment);
-    };
-    for (const Operand& operand : operands) {
-      if (std::ranges::count(operand.shape, 0) != 0) continue;
-      require(operand.slot, std::max(plan->alignment, size_of(operand.dtype)));
-    }
-    require_room(Slot::workspace, plan->workspace_bytes, engine.workspace_bytes);
-    require_room(Slot::reserve, plan->reserve_bytes, engine.reserve_bytes);
-  }
-};
-
 class LiveDevice final : public Device {
  public:
-  // The card must be claimed.
   LiveDevice(int index, GpuProfile card, DeviceInfo info, Bytes reserve, Bytes others)
       : index_(index),
         card_(std::move(card)),
@@ -128,8 +74,7 @@ class LiveDevice final : public Device {
       const auto known = prepared_.find(std::tie(op, engine.name));
       const bool is_first = known == prepared_.end();
       const PreparedLaunch& prepared = is_first ? prepare(op, engine.name) : known->second;
-      prepared.check(engine, buffers);
-      prepared.plan->launch(buffers);
+      prepared.launch(engine, buffers);
       // A faulty kernel shows only at a later call, when it is too late to name it.
       if (is_first) wait(fmt::format("finish {} with {}", describe(op), engine.name));
     } catch (const Unsupported& refusal) {
@@ -215,24 +160,14 @@ class LiveDevice final : public Device {
     // Queued work must not be blamed on this engine, nor lose its plan.
     wait("finish the queued work");
     if (prepared_.size() >= most_plans) prepared_.clear();
-    std::unique_ptr<Plan> plan = std::visit(
-        [&](const auto& held) -> std::unique_ptr<Plan> {
-          if constexpr (requires { make_plan(held, engine, handles()); }) {
-            return make_plan(held, engine, handles());
-          } else {
-            return make_own_plan(op, 0, stream_.get());
-          }
-        },
-        op);
-    return prepared_[{op, engine}] = {std::move(plan), operands_of(op)};
+    return prepared_.try_emplace({op, engine}, op, engine, handles()).first->second;
   }
 
   // A library's refusal may only be the symptom of a ruined context or a full card.
   [[noreturn]] void rethrow_with_cause(const Unsupported& refusal) {
     const cudaError_t status = cudaStreamSynchronize(stream_.get());
-    if (status != cudaSuccess)
-      check_cuda(status, fmt::format("go on after \"{}\"", refusal.what()));
-    static_cast<void>(cudaGetLastError());
+    check_cuda(status, fmt::format("go on after \"{}\"", refusal.what()));
+    clear_last_cuda_error();
     if (dynamic_cast<const LibraryFailure*>(&refusal) != nullptr) {
       if (const Bytes free = free_card_bytes(); free < scarce_bytes) {
         throw LibraryOutOfMemory("{}, with only {} free", refusal.what(), format_size(free));
@@ -255,70 +190,11 @@ class LiveDevice final : public Device {
   std::map<std::pair<Op, EngineScope>, std::vector<Engine>> other_lists_;
 };
 
-std::unique_ptr<Device> open_claimed(int index, const GpuProfile& card, const CardClaim& claim,
-                                     Bytes reserve) {
-  DeviceInfo info{.id = fmt::format("cuda:{}", index),
-                  .name = card.name,
-                  .kind = DeviceKind::cuda,
-                  .compute_capability = card.compute_capability,
-                  .total_bytes = card.total_bytes,
-                  .caveat = claim.caveat,
-                  .facts = load_cudnn()};
-  for (const char* part : {"ops", "cnn"}) load_cudnn_part(part);
-  info.facts["cuda_runtime"] = cuda_version_from(cudaRuntimeGetVersion);
-  info.facts["cuda_runtime_path"] = library_path_of(reinterpret_cast<const void*>(&cudaMalloc));
-  info.facts["cuda_driver_api"] = cuda_version_from(cudaDriverGetVersion);
-  info.facts["cublaslt"] = std::to_string(cublasLtGetVersion());
-  info.facts["cublaslt_path"] = library_path_of(reinterpret_cast<const void*>(&cublasLtMatmul));
-  info.facts["pci_bus_id"] = claim.pci_bus_id;
-  info.facts["driver"] = claim.driver_version.empty() ? "unknown" : claim.driver_version;
-  info.facts["sm_clock_mhz"] = std::to_string(card.sm_clock_mhz);
-  info.facts["memory_clock_mhz"] = std::to_string(card.memory_clock_mhz);
-  const std::optional<Bytes> others = claim.other_processes_bytes;
-  info.facts["other_processes_bytes"] = others ? std::to_string(*others) : "unknown";
-  // Figures that a stand-in for the libraries made up must never pass for a card's.
-  if (const void* notice = ::dlsym(RTLD_DEFAULT, "oomlab_test_double")) {
-    info.facts["test_double"] = static_cast<const char*>(notice);
-  }
-  return std::make_unique<LiveDevice>(index, card, std::move(info), reserve, others.value_or(0));
-}
-
-// Whatever stops a card from opening is the device's failure, not an outcome of some case.
-template <typename Open>
-auto opening(int index, const Open& open) {
-  try {
-    return open();
-  } catch (const DeviceError&) {
-    throw;
-  } catch (const Error& error) {
-    throw DeviceError("cannot open cuda:{}: {}", index, error.what());
-  }
-}
-
 }  // namespace
 
-std::unique_ptr<Device> make_live_device(int index, const LiveOptions& options) {
-  return opening(index, [&] {
-    const GpuProfile card = read_card_profile(index);
-    return open_claimed(index, card, claim_card(index, options.force),
-                        options.reserve.value_or(default_live_reserve));
-  });
-}
-
-GpuProfile capture_card(int index) {
-  return opening(index, [&] {
-    GpuProfile card = read_card_profile(index);
-    // On a card that others use, the measure would be wrong and a context might harm them.
-    if (!is_card_idle(index)) return card;
-    const Bytes usable = open_claimed(index, card, claim_card(index, false), default_live_reserve)
-                             ->info()
-                             .usable_bytes;
-    if (usable != 0) {
-      card.reserve_bytes = saturating_subtract(card.total_bytes, usable);
-      card.assumed.clear();
-    }
-    return card;
-  });
+std::unique_ptr<Device> make_live_device(int index, const GpuProfile& card, DeviceInfo info,
+                                         Bytes reserve, Bytes others) {
+  return std::make_unique<LiveDevice>(index, card, std::move(info), reserve, others);
 }
 
 }  // namespace oomlab

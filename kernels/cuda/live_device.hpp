@@ -2,17 +2,14 @@
 
 #include <memory>
 
-#include "kernels/modules.hpp"
+#include "kernels/device.hpp"
+#include "kernels/gpu_profile.hpp"
 
 namespace oomlab {
 
-// Free memory that a case may not take, because each kernel is loaded into it at its first launch.
-// Assumed, not measured.
-inline constexpr Bytes default_live_reserve = 512_MiB;
-
-std::unique_ptr<Device> make_live_device(int index, const LiveOptions& options);
-
-// Its reserve is measured if nothing else holds memory on the card, and otherwise assumed.
-GpuProfile capture_card(int index);
+// The card must be claimed. Its usable memory is what is free after a first launch, less `reserve`.
+// `others` is what other processes hold.
+std::unique_ptr<Device> make_live_device(int index, const GpuProfile& card, DeviceInfo info,
+                                         Bytes reserve, Bytes others);
 
 }  // namespace oomlab

@@ -1,5 +1,5 @@
 #include "kernels/cuda/cards.hpp"
-#include "kernels/cuda/live_device.hpp"
+#include "kernels/cuda/open_card.hpp"
 #include "kernels/cudnn/planned_device.hpp"
 #include "kernels/modules.hpp"
 
@@ -12,7 +12,7 @@ class Module final : public CudaModule {
     return make_planned_device(profile);
   }
   std::unique_ptr<Device> open_live(int index, const LiveOptions& options) override {
-    return make_live_device(index, options);
+    return open_card(index, options);
   }
   std::vector<LocalGpu> local_gpus() override { return list_local_gpus(); }
   GpuProfile capture(int index) override { return capture_card(index); }

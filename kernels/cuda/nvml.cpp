@@ -48,7 +48,8 @@ bool add_processes(std::vector<GpuProcess>& processes, NvmlDevice device, bool c
   // Version 2, because some drivers of series 535 changed the size of version 3's records.
   const char* query = computing ? "nvmlDeviceGetComputeRunningProcesses_v2"
                                 : "nvmlDeviceGetGraphicsRunningProcesses_v2";
-  unsigned count = 1024;
+  constexpr unsigned most_processes = 1024;
+  unsigned count = most_processes;
   std::vector<NvmlProcess> listed(count);
   if (!call_nvml(query, device, &count, listed.data())) return false;
   listed.resize(count);

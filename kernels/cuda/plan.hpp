@@ -1,23 +1,13 @@
 #pragma once
 
-#include <array>
 #include <memory>
+#include <string>
 #include <vector>
 
-#include <cublasLt.h>
-#include <cudnn.h>
-
+#include "kernels/cuda/card_libraries.hpp"
 #include "kernels/device.hpp"
 
 namespace oomlab {
-
-// A live card's libraries, all bound to one stream.
-struct CardHandles {
-  cudaStream_t stream;
-  cudnnHandle_t cudnn;
-  cublasLtHandle_t cublas;
-  int compute_capability;
-};
 
 // One engine of one op, ready to be queued any number of times. It must not outlive the handles.
 class Plan {
@@ -57,21 +47,5 @@ std::vector<Engine> transpose_engines(const TransposeOp& op, EngineScope scope,
 std::vector<Engine> batch_norm_engines(const BatchNormOp& op, EngineScope scope,
                                        const CardHandles& card);
 std::vector<Engine> dense_engines(const DenseOp& op, EngineScope scope, const CardHandles& card);
-
-// Like check_cudnn.
-void check_cublas(cublasStatus_t status, std::string_view action);
-
-// The factors of `output = one * result + zero * output`. The libraries take them without a type,
-// and read doubles for f64 data and floats for any other.
-struct Blend {
-  explicit Blend(DType dtype)
-      : one(dtype == DType::f64 ? static_cast<const void*>(&doubles[1]) : &floats[1]),
-        zero(dtype == DType::f64 ? static_cast<const void*>(doubles.data()) : floats.data()) {}
-
-  static constexpr std::array floats{0.0F, 1.0F};
-  static constexpr std::array doubles{0.0, 1.0};
-  const void* one;
-  const void* zero;
-};
 
 }  // namespace oomlab
