@@ -12,12 +12,17 @@ namespace {
 // The runtime finds these in the driver, so that nothing links libcuda.
 template <typename Function>
 Function driver_function(const char* name) {
-  constexpr unsigned int cuda_version = 12000;
   void* function = nullptr;
   cudaDriverEntryPointQueryResult found{};
-  check_cuda(
-      cudaGetDriverEntryPointByVersion(name, &function, cuda_version, cudaEnableDefault, &found),
-      "look into the driver");
+  // The first call came with CUDA 12.5, and CUDA 13 deprecates the second.
+#if CUDART_VERSION >= 12050
+  constexpr unsigned int cuda_version = 12000;
+  const cudaError_t status =
+      cudaGetDriverEntryPointByVersion(name, &function, cuda_version, cudaEnableDefault, &found);
+#else
+  const cudaError_t status = cudaGetDriverEntryPoint(name, &function, cudaEnableDefault, &found);
+#endif
+  check_cuda(status, "look into the driver");
   if (found != cudaDriverEntryPointSuccess) throw DeviceError("the driver lacks {}", name);
   return reinterpret_cast<Function>(function);
 }

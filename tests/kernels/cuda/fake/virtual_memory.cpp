@@ -82,9 +82,14 @@ CUresult open_pages(CUdeviceptr start, size_t bytes, const CUmemAccessDesc* acce
 
 }  // namespace
 
+#if CUDART_VERSION >= 12050
 cudaError_t cudaGetDriverEntryPointByVersion(const char* name, void** function,
                                              unsigned /*version*/, unsigned long long /*flags*/,
                                              cudaDriverEntryPointQueryResult* result) {
+#else
+cudaError_t cudaGetDriverEntryPoint(const char* name, void** function, unsigned long long /*flags*/,
+                                    cudaDriverEntryPointQueryResult* result) {
+#endif
   static const std::map<std::string_view, void*> functions{
       {"cuMemAddressReserve", reinterpret_cast<void*>(reserve_range)},
       {"cuMemAddressFree", reinterpret_cast<void*>(free_range)},
