@@ -8,7 +8,7 @@ oomlab_warnings(oomlab_cpu_objects)
 set_source_files_properties(batch_norm_planes.cpp batch_norm_strips.cpp elementwise.cpp moves.cpp
   PROPERTIES COMPILE_OPTIONS -O3)
 # Nor does it vectorise a choice between floats that might trap, or a root that might set errno.
-set_source_files_properties(host_tensor.cpp rows.cpp strided.cpp windows.cpp
+set_source_files_properties(classes.cpp host_tensor.cpp layer_norm.cpp strided.cpp windows.cpp
   PROPERTIES COMPILE_OPTIONS "-O3;-fno-trapping-math;-fno-math-errno")
 
 add_library(oomlab_cpu MODULE)

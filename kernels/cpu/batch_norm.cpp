@@ -1,4 +1,4 @@
-#include <cmath>
+#include "kernels/cpu/batch_norm.hpp"
 
 #include "kernels/cpu/staging.hpp"
 
@@ -38,7 +38,7 @@ Runner with_inverse_deviation(const BatchNormOp& op, Runner primitive) {
     if (op.phase == Phase::training) {
       run(buffers);
       for (std::int64_t channel = 0; channel < op.input[1]; ++channel) {
-        saved[channel] = static_cast<float>(1 / std::sqrt(saved[channel] + BatchNormOp::epsilon));
+        saved[channel] = inverse_deviation(saved[channel]);
       }
       return;
     }

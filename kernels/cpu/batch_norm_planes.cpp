@@ -1,7 +1,7 @@
 #include <algorithm>
-#include <cmath>
 
-#include "kernels/cpu/family.hpp"
+#include "kernels/cpu/batch_norm.hpp"
+#include "kernels/cpu/loops.hpp"
 
 namespace oomlab {
 namespace {
@@ -100,9 +100,6 @@ class PlaneNorm {
   }
 
  private:
-  static float inverse_deviation(double variance) {
-    return static_cast<float>(1 / std::sqrt(variance + BatchNormOp::epsilon));
-  }
   float& vector(Slot slot, std::int64_t channel) const {
     return static_cast<float*>(buffers_[slot])[channel];
   }

@@ -1,11 +1,11 @@
 #include <algorithm>
 #include <array>
-#include <cmath>
 #include <numeric>
 
 #include <omp.h>
 
-#include "kernels/cpu/family.hpp"
+#include "kernels/cpu/batch_norm.hpp"
+#include "kernels/cpu/loops.hpp"
 
 // The tensor is a matrix in which a channel is one column (channels last) or the adjacent columns
 // of its plane. Sums run down the columns, so every vector is full however small a plane is.
@@ -30,8 +30,8 @@ void add_columns(Strip strip, const float* a, const float* a_centre, const float
                  const float* b_centre, ColumnSums& sums) {
   constexpr std::int64_t rows_in_f32 = 64;
   for (std::int64_t start = strip.first_row; start < strip.end_row; start += rows_in_f32) {
-    alignas(64) PerColumn first{};
-    alignas(64) PerColumn second{};
+    alignas(cache_line) PerColumn first{};
+    alignas(cache_line) PerColumn second{};
     for (std::int64_t row = start; row < std::min(start + rows_in_f32, strip.end_row); ++row) {
 #pragma omp simd
       for (std::int64_t column = 0; column < strip.width; ++column) {
@@ -48,7 +48,7 @@ void add_columns(Strip strip, const float* a, const float* a_centre, const float
   }
 }
 
-struct alignas(64) Coefficients {
+struct alignas(cache_line) Coefficients {
   PerColumn mean{}, factor{}, bias{}, slope{};
 };
 
@@ -90,7 +90,7 @@ class StripNorm {
 
   void infer() {
     for (std::int64_t channel = 0; channel < channels_; ++channel)
-      aim(channel, vector(Slot::mean, channel), inverse_of(vector(Slot::variance, channel)));
+      aim(channel, vector(Slot::mean, channel), inverse_deviation(vector(Slot::variance, channel)));
     normalise();
   }
 
@@ -109,7 +109,7 @@ class StripNorm {
       const double offset = total(sums.first, channel) / count(strip_);
       const double variance = total(sums.second, channel) / count(strip_) - offset * offset;
       const auto mean = static_cast<float>(of_.mean[channel * plane_] + offset);
-      const float inverse = inverse_of(std::max(0.0, variance));
+      const float inverse = inverse_deviation(std::max(0.0, variance));
       vector(Slot::saved_mean, channel) = mean;
       vector(Slot::saved_inverse_deviation, channel) = inverse;
       aim(channel, mean, inverse);
@@ -137,9 +137,6 @@ class StripNorm {
   }
 
  private:
-  static float inverse_of(double variance) {
-    return static_cast<float>(1 / std::sqrt(variance + BatchNormOp::epsilon));
-  }
   float& vector(Slot slot, std::int64_t channel) const {
     return static_cast<float*>(buffers_[slot])[first_channel_ + channel];
   }
@@ -212,7 +209,8 @@ void batch_norm_strips(const BatchNormOp& op, const Buffers& buffers) {
   const std::int64_t plane = columns_of_a_channel(op);
   const std::int64_t step = strip_width / plane;
   const int threads = count > elements_worth_threads ? omp_get_max_threads() : 1;
-  const bool shares_rows = parts_of(channels, step) < std::int64_t{4} * threads;
+  constexpr std::int64_t enough_for_a_thread = 4;
+  const bool shares_rows = parts_of(channels, step) < enough_for_a_thread * threads;
   const auto run_strip = [&](std::int64_t first) {
     const Strip strip{0, count / (channels * plane), std::min(step, channels - first) * plane,
                       channels * plane};

@@ -4,9 +4,10 @@
 
 #include <omp.h>
 
-#include "kernels/cpu/family.hpp"
+#include "kernels/cpu/engine_lists.hpp"
 #include "kernels/cpu/host_memory.hpp"
 #include "kernels/cpu/host_stopwatch.hpp"
+#include "kernels/cpu/memory_budget.hpp"
 #include "kernels/cpu/onednn_version.hpp"
 #include "kernels/modules.hpp"
 

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "kernels/cpu/family.hpp"
+#include "kernels/cpu/loops.hpp"
 #include "kernels/cpu/short_floats.hpp"
 #include "kernels/random.hpp"
 

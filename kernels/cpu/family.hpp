@@ -1,18 +1,10 @@
 #pragma once
 
 #include <functional>
+#include <string>
 #include <vector>
 
 #include "kernels/device.hpp"
-#include "kernels/kernel_code.hpp"
-
-// Compiles a function for each vector width, to be chosen when the module loads.
-#if defined(__x86_64__) && !defined(__clang__) && __GNUC__ >= 12
-#define OOMLAB_EVERY_VECTOR_WIDTH \
-  [[gnu::target_clones("arch=x86-64-v4", "arch=x86-64-v3", "default")]]
-#else
-#define OOMLAB_EVERY_VECTOR_WIDTH
-#endif
 
 namespace oomlab {
 
@@ -58,21 +50,11 @@ Runner runner_of(const LikelihoodOp& op);
 // Convolving by gemm first unrolls the input, and loses to a direct method unless this holds.
 bool gemm_suits(const ConvOp& op);
 
-// Batch norm of f32 with channels first, which oneDNN does not vectorise for the CPU at hand.
-void batch_norm_planes(const BatchNormOp& op, const Buffers& buffers);
-
-// Batch norm of f32 with channels last or small planes, for an op that `strips_suit`.
-bool strips_suit(const BatchNormOp& op);
-void batch_norm_strips(const BatchNormOp& op, const Buffers& buffers);
-
 // A family of one engine of our own, without workspace.
-EngineFamily own_family(const std::string& name, const Runner& runner);
-
-// Throws Unsupported as Device::engines does.
-std::vector<Engine> list_cpu_engines(const Op& op, EngineScope scope);
-Runner prepare_cpu_engine(const Op& op, const Engine& engine);
-
-// Below this, waking the other threads costs more than they save.
-inline constexpr std::int64_t elements_worth_threads = 32'768;
+inline EngineFamily own_family(const std::string& name, const Runner& runner) {
+  return {EngineFamily::Use::direct, [name, runner](const EngineVisitor& visitor) {
+            visitor(Engine{.name = name}, [&] { return runner; });
+          }};
+}
 
 }  // namespace oomlab

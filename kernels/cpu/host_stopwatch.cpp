@@ -6,6 +6,8 @@
 #include <omp.h>
 #include <unistd.h>
 
+#include "kernels/cpu/loops.hpp"
+
 namespace oomlab {
 namespace {
 
@@ -13,9 +15,8 @@ Bytes cache_size(int name) { return static_cast<Bytes>(std::max(::sysconf(name),
 
 // Reading leaves no dirty lines for the timed work to write back.
 void read_every_line(Address start, Bytes bytes) {
-  constexpr Bytes line = 64;
 #pragma omp parallel for schedule(static)
-  for (Address at = start; at < start + bytes; at += line) {
+  for (Address at = start; at < start + bytes; at += cache_line) {
     [[maybe_unused]] const char byte = *reinterpret_cast<const volatile char*>(at);
   }
 }

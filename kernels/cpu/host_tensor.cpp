@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "kernels/cpu/family.hpp"
+#include "kernels/cpu/loops.hpp"
 #include "kernels/cpu/short_floats.hpp"
 
 namespace oomlab {

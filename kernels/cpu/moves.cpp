@@ -2,6 +2,7 @@
 #include <utility>
 
 #include "kernels/cpu/family.hpp"
+#include "kernels/cpu/loops.hpp"
 #include "kernels/walk.hpp"
 
 // Transpose, pad and space-to-batch. Elements are moved as unsigned integers of their size.

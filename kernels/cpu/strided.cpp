@@ -4,6 +4,7 @@
 
 #include "kernels/cpu/family.hpp"
 #include "kernels/cpu/host_tensor.hpp"
+#include "kernels/cpu/loops.hpp"
 #include "kernels/formula.hpp"
 #include "kernels/random.hpp"
 #include "kernels/view_axes.hpp"
@@ -78,7 +79,7 @@ void share_out(std::int64_t count, std::int64_t grain, bool is_worth_threads, co
   }
 }
 
-constexpr std::int64_t floats_per_line = 16;
+constexpr std::int64_t floats_per_line = cache_line / sizeof(float);
 
 template <typename A>
 OOMLAB_EVERY_VECTOR_WIDTH [[gnu::flatten]] void map_tile(Formula<A> formula, std::int64_t count,
@@ -102,7 +103,7 @@ void run_map(const MapOp& op, const ViewAxes& axes, const Buffers& buffers) {
   const Formula<A> formula(op);
   const HostTensor<A> y{buffers[Slot::y], op.y.dtype};
   const auto map_range = [&](std::int64_t begin, std::int64_t end) {
-    alignas(64) A scratch[ViewAxis::views][view_tile];
+    alignas(cache_line) A scratch[ViewAxis::views][view_tile];
     for_each_tile(axes, begin, end, [&](const Odometer& at, std::int64_t count) {
       const A* inputs[] = {zeros, zeros, zeros};
       for (std::size_t input = 0; input < op.inputs.size(); ++input) {
@@ -137,6 +138,29 @@ OOMLAB_EVERY_VECTOR_WIDTH void add_tile(const A* values, std::int64_t count, dou
   for (std::int64_t at = 0; at < count; ++at) totals[at] += values[at];
 }
 
+// Both add to `totals` the terms of the outputs whose first terms lie at `starts`.
+template <typename A>
+void sum_each_output(const HostTensor<A>& x, const ViewAxes& summed, const Stretch& starts,
+                     A* scratch, double* totals) {
+  const std::int64_t terms = element_count_of(summed);
+  for (std::int64_t output = 0; output < starts.count; ++output) {
+    for_each_tile(summed, 0, terms, [&](const Odometer& at, std::int64_t length) {
+      const Stretch run = at.stretch(1, starts.first + output * starts.stride, length);
+      totals[output] += total_of_tile(x.read(run, scratch), length);
+    });
+  }
+}
+
+template <typename A>
+void sum_across_outputs(const HostTensor<A>& x, const ViewAxes& summed, const Stretch& starts,
+                        A* scratch, double* totals) {
+  Odometer at(summed, 0);
+  for (std::int64_t left = element_count_of(summed); left > 0; --left, at.advance(1)) {
+    const Stretch across{at.stretch(1, starts.first, 1).first, starts.count, starts.stride};
+    add_tile(x.read(across, scratch), starts.count, totals);
+  }
+}
+
 // One thread sums each output, so the result does not depend on how many there are.
 template <typename A>
 void run_sum(const SumOp& op, const SumAxes& axes, const Buffers& buffers) {
@@ -146,21 +170,11 @@ void run_sum(const SumOp& op, const SumAxes& axes, const Buffers& buffers) {
   const std::int64_t terms = element_count_of(axes.summed);
   const bool along = axes.runs_along_terms();
   const auto sum_tile = [&](const Odometer& kept, std::int64_t count) {
-    alignas(64) A scratch[view_tile];
-    alignas(64) double totals[view_tile];
+    alignas(cache_line) A scratch[view_tile];
+    alignas(cache_line) double totals[view_tile];
     std::fill_n(totals, count, 0);
     const Stretch starts = kept.stretch(1, op.x.offset, count);
-    for (std::int64_t output = 0; along && output < count; ++output) {
-      for_each_tile(axes.summed, 0, terms, [&](const Odometer& at, std::int64_t length) {
-        const Stretch run = at.stretch(1, starts.first + output * starts.stride, length);
-        totals[output] += total_of_tile(x.read(run, scratch), length);
-      });
-    }
-    Odometer at(axes.summed, 0);
-    for (std::int64_t term = 0; !along && term < terms; ++term, at.advance(1)) {
-      const Stretch across{at.stretch(1, starts.first, 1).first, count, starts.stride};
-      add_tile(x.read(across, scratch), count, totals);
-    }
+    (along ? sum_each_output<A> : sum_across_outputs<A>)(x, axes.summed, starts, scratch, totals);
     for (std::int64_t output = 0; output < count; ++output) {
       scratch[output] = A(op.alpha * totals[output]);
     }

@@ -5,6 +5,7 @@
 #include <span>
 
 #include "kernels/cpu/family.hpp"
+#include "kernels/cpu/loops.hpp"
 #include "kernels/cpu/short_floats.hpp"
 #include "kernels/view_axes.hpp"
 

@@ -9,6 +9,8 @@
 namespace oomlab::testing {
 
 inline constexpr std::array all_dtypes{DType::f32, DType::f16, DType::bf16, DType::f64};
+inline constexpr std::array product_passes{Pass::forward, Pass::backward_data,
+                                           Pass::backward_filter};
 
 // Awkward cases of the ops that every device computes with kernels of our own.
 inline std::vector<Op> sample_simple_ops(DType dtype) {

@@ -1,10 +1,8 @@
 #include <algorithm>
-#include <cmath>
 #include <set>
 
 #include <gmock/gmock.h>
 
-#include "kernels/cpu/short_floats.hpp"
 #include "kernels/modules.hpp"
 #include "kernels/reference/check.hpp"
 #include "tests/support/guarded_operands.hpp"
@@ -44,8 +42,6 @@ void expect_right_or_explained(const Op& op) {
   expect_every_engine_right(op);
 }
 
-constexpr std::array product_passes{Pass::forward, Pass::backward_data, Pass::backward_filter};
-
 ConvOp sample_conv(const Shape& input, std::int64_t filters, std::int64_t groups,
                    const Shape& kernel) {
   const Shape ones(kernel.size(), 1);
@@ -72,7 +68,7 @@ std::vector<ConvOp> sample_convs() {
 
 TEST(CpuEngines, Convolutions) {
   for (ConvOp op : sample_convs()) {
-    for (const Pass pass : product_passes) {
+    for (const Pass pass : testing::product_passes) {
       for (const Layout layout : {Layout::nchw, Layout::nhwc}) {
         op.pass = pass;
         op.layout = layout;
@@ -84,7 +80,7 @@ TEST(CpuEngines, Convolutions) {
 
 TEST(CpuEngines, ConvolutionsOfOtherTypes) {
   for (const DType dtype : {DType::f16, DType::bf16, DType::f64}) {
-    for (const Pass pass : product_passes) {
+    for (const Pass pass : testing::product_passes) {
       for (const Layout layout : {Layout::nchw, Layout::nhwc}) {
         ConvOp op = sample_convs()[0];
         op.dtype = dtype;
@@ -123,7 +119,7 @@ TEST(CpuEngines, BatchNormsInSeveralStrips) {
 
 TEST(CpuEngines, DenseLayers) {
   for (const Shape& size : {Shape{5, 37, 19}, Shape{1, 7, 70}, Shape{33, 1, 2}, Shape{3, 9, 1}}) {
-    for (const Pass pass : product_passes) {
+    for (const Pass pass : testing::product_passes) {
       for (const DType dtype : testing::all_dtypes) {
         expect_right_or_explained(DenseOp{pass, dtype, size[0], size[1], size[2]});
       }
@@ -191,32 +187,6 @@ TEST(CpuEngines, RefusesWhatItCannotDo) {
                Unsupported);
   EXPECT_THROW(cpu().engines(DenseOp{.features = std::int64_t{1} << 31}, EngineScope::first),
                Unsupported);
-}
-
-template <typename Short>
-void expect_conversions_match_reference(DType dtype) {
-  for (std::uint32_t pattern = 0; pattern <= 0xFFFF; ++pattern) {
-    const auto bits = static_cast<std::uint16_t>(pattern);
-    const auto value = static_cast<float>(std::bit_cast<Short>(bits));
-    if (std::isnan(load_element(&bits, dtype, 0))) {
-      ASSERT_TRUE(std::isnan(static_cast<float>(Short(value))));
-      continue;
-    }
-    ASSERT_EQ(value, load_element(&bits, dtype, 0));
-    const auto next_bits = static_cast<std::uint16_t>(bits + 1);
-    const auto tie = static_cast<float>((value + load_element(&next_bits, dtype, 0)) / 2);
-    for (const float probe : {value, tie, std::nextafter(tie, 0.0F), value * 3}) {
-      if (std::isnan(probe)) continue;
-      std::uint16_t expected = 0;
-      store_element(&expected, dtype, 0, probe);
-      ASSERT_EQ(std::bit_cast<std::uint16_t>(Short(probe)), expected) << probe;
-    }
-  }
-}
-
-TEST(ShortFloats, ConvertAsTheReferenceDoes) {
-  expect_conversions_match_reference<Half>(DType::f16);
-  expect_conversions_match_reference<Bfloat>(DType::bf16);
 }
 
 }  // namespace

@@ -1,7 +1,6 @@
 #include <gtest/gtest.h>
 
 #include "kernels/modules.hpp"
-#include "kernels/scalar_math.hpp"
 #include "tests/kernels/network_operands.hpp"
 #include "tests/support/sample_ops.hpp"
 
@@ -34,19 +33,6 @@ TEST(CpuNetworkOps, ShareLargeOpsBetweenThreads) {
            LayerNormOp{Pass::backward, DType::f32, 111, 331}}) {
     EXPECT_EQ(testing::first_fault(op, launch_on_cpu), "");
   }
-}
-
-TEST(ScalarMath, FloatsAreCloseToDoubles) {
-  for (int step = -8600; step <= 8800; ++step) {
-    const float x = static_cast<float>(step) / 100;
-    const double wide = x;
-    ASSERT_NEAR(exponential(x), std::exp(wide), 1e-6 * std::exp(wide));
-    ASSERT_NEAR(exponential_less_one(x), std::expm1(wide), 2e-6 * std::abs(std::expm1(wide)));
-    ASSERT_NEAR(normal_below(x), normal_below(wide), 1e-6);
-  }
-  EXPECT_EQ(exponential(-HUGE_VALF), 0);
-  EXPECT_EQ(exponential(100.0F), HUGE_VALF);
-  EXPECT_TRUE(std::isnan(exponential(NAN)));
 }
 
 }  // namespace

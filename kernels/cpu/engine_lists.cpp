@@ -1,4 +1,4 @@
-#include "kernels/cpu/family.hpp"
+#include "kernels/cpu/engine_lists.hpp"
 
 #include <algorithm>
 
@@ -21,10 +21,13 @@ EngineFamilies all_families(const Op& op) {
       op);
 }
 
-int slowness(const Op& op, const Engine& engine) {
-  if (engine.has(EngineNote::reference_code)) return 2;
+enum class Speed { fast, unrolling, reference };
+
+Speed speed_of(const Op& op, const Engine& engine) {
+  if (engine.has(EngineNote::reference_code)) return Speed::reference;
   const auto* conv = std::get_if<ConvOp>(&op);
-  return conv != nullptr && engine.name.starts_with("gemm") && !gemm_suits(*conv) ? 1 : 0;
+  const bool unrolls = conv != nullptr && engine.name.starts_with("gemm") && !gemm_suits(*conv);
+  return unrolls ? Speed::unrolling : Speed::fast;
 }
 
 bool lists(const std::vector<Engine>& engines, const Engine& engine) {
@@ -40,13 +43,29 @@ std::optional<Engine> best_of(const EngineFamily& family) {
   return best;
 }
 
-}  // namespace
-
-EngineFamily own_family(const std::string& name, const Runner& runner) {
-  return {EngineFamily::Use::direct, [name, runner](const EngineVisitor& visitor) {
-            visitor(Engine{.name = name}, [&] { return runner; });
-          }};
+// Engines of one speed keep their order.
+void rank_by_speed(std::vector<Engine>& engines, const Op& op) {
+  const auto number = [&] {
+    int rank = 0;
+    for (Engine& engine : engines) engine.rank = ++rank;
+  };
+  number();
+  std::ranges::sort(engines, {}, [&](const Engine& engine) {
+    return std::pair(speed_of(op, engine), *engine.rank);
+  });
+  number();
 }
+
+void append_unlisted(std::vector<Engine>& engines, const EngineFamilies& families) {
+  for (const EngineFamily& family : families) {
+    family.visit([&](const Engine& engine, const auto& /*prepare*/) {
+      if (!lists(engines, engine)) engines.push_back(engine);
+      return true;
+    });
+  }
+}
+
+}  // namespace
 
 std::vector<Engine> list_cpu_engines(const Op& op, EngineScope scope) {
   const EngineFamilies families = all_families(op);
@@ -56,7 +75,7 @@ std::vector<Engine> list_cpu_engines(const Op& op, EngineScope scope) {
     const std::optional<Engine> best = best_of(family);
     if (!best) continue;
     if (!lists(engines, *best)) engines.push_back(*best);
-    if (scope == EngineScope::first && slowness(op, *best) == 0) break;
+    if (scope == EngineScope::first && speed_of(op, *best) == Speed::fast) break;
     if (scope == EngineScope::fallback && family.use == EngineFamily::Use::direct) {
       return {*std::ranges::find(engines, best->name, &Engine::name)};
     }
@@ -67,24 +86,9 @@ std::vector<Engine> list_cpu_engines(const Op& op, EngineScope scope) {
   }
   if (scope == EngineScope::fallback) return {};
 
-  const auto number = [&] {
-    int rank = 0;
-    for (Engine& engine : engines) engine.rank = ++rank;
-  };
-  number();
-  std::ranges::sort(engines, {}, [&](const Engine& engine) {
-    return std::pair(slowness(op, engine), *engine.rank);
-  });
-  number();
+  rank_by_speed(engines, op);
   if (scope == EngineScope::first) engines.resize(1);
-  if (scope != EngineScope::all) return engines;
-
-  for (const EngineFamily& family : families) {
-    family.visit([&](const Engine& engine, const auto& /*prepare*/) {
-      if (!lists(engines, engine)) engines.push_back(engine);
-      return true;
-    });
-  }
+  if (scope == EngineScope::all) append_unlisted(engines, families);
   return engines;
 }
 
