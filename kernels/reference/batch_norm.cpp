@@ -1,7 +1,7 @@
 #include <cmath>
 
 #include "kernels/reference/elements.hpp"
-#include "kernels/reference/reference.hpp"
+#include "kernels/reference/op_references.hpp"
 
 namespace oomlab {
 namespace {
@@ -110,7 +110,7 @@ class BatchNormReference {
 
 }  // namespace
 
-Reference batch_norm_reference(const BatchNormOp& op, const Buffers& inputs) {
+Reference reference_of(const BatchNormOp& op, const Buffers& inputs) {
   return BatchNormReference(op, inputs);
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 
 #include "kernels/random.hpp"
 #include "kernels/reference/elements.hpp"
@@ -22,29 +23,46 @@ std::int64_t sample_index(std::int64_t sample, std::int64_t count) {
   return static_cast<std::int64_t>(position * static_cast<double>(count));
 }
 
+// A small result is visited whole, by a prime step, so that a list that is cut short is spread too.
+std::int64_t result_index(std::int64_t sample, std::int64_t count) {
+  constexpr std::int64_t prime = 7919;
+  if (count > most_samples) return sample_index(sample, count);
+  return count % prime == 0 ? sample : sample * prime % count;
+}
+
 bool only_moves_data(const Op& op) {
   return std::holds_alternative<TransposeOp>(op) || std::holds_alternative<PadOp>(op) ||
          std::holds_alternative<SpaceToBatchOp>(op);
 }
 
-// The error allowed, as a share of the terms' root sum of squares plus the result.
+// Errors allowed, as shares of the terms' root sum of squares plus the result.
+constexpr double f64_share = 1e-9;
+constexpr double f32_share = 1e-4;
+constexpr double tf32_share = 5e-3;
+constexpr double f16_share = 1e-2;
+constexpr double bf16_share = 4e-2;
+// Transforms, and sums kept in 16 bits, lose a digit more.
+constexpr double lossy_factor = 10;
+constexpr double largest_share = 0.1;
+// A long sum's rounding grows with the root of its terms.
+constexpr double share_per_root_of_terms = 4 * double{std::numeric_limits<float>::epsilon()};
+
 double tolerance(const Op& op, const Engine& engine, std::int64_t terms) {
   if (only_moves_data(op)) return 0;
   const DType dtype = dtype_of(op);
   // A fill is computed in float whatever its type.
-  if (dtype == DType::f64 && !std::holds_alternative<FillOp>(op)) return 1e-9;
-  double share = 1e-4;
+  if (dtype == DType::f64 && !std::holds_alternative<FillOp>(op)) return f64_share;
+  double share = f32_share;
   if (engine.has(EngineNote::tensor_core) || engine.has(EngineNote::down_convert_inputs)) {
-    share = 5e-3;
+    share = tf32_share;
   }
-  if (dtype == DType::f16) share = 1e-2;
-  if (dtype == DType::bf16) share = 4e-2;
+  if (dtype == DType::f16) share = f16_share;
+  if (dtype == DType::bf16) share = bf16_share;
   if (engine.has(EngineNote::winograd) || engine.has(EngineNote::fft) ||
       engine.has(EngineNote::reduced_precision_reduction)) {
-    share = std::min(share * 10, 0.1);
+    share = std::min(share * lossy_factor, largest_share);
   }
-  constexpr double float_epsilon = 0x1p-23;
-  return share + 4 * float_epsilon * std::sqrt(static_cast<double>(terms));
+  return share + share_per_root_of_terms * std::sqrt(static_cast<double>(terms));
 }
 
 // A deep network's gradients fall below the least numbers that keep their precision.
@@ -67,10 +85,7 @@ ExpectedOutputs::ExpectedOutputs(const Op& op, const Buffers& inputs) : op_(op) 
     std::int64_t spent = 0;
     for (std::int64_t sample = 0; sample < std::min(count, most_samples); ++sample) {
       if (spent > term_budget && sample >= fewest_samples) break;
-      // 7,919 is prime, so a small result is visited whole, in an order that spreads a cut list.
-      const std::int64_t step = count % 7919 == 0 ? 1 : 7919;
-      const std::int64_t index = written.index(count <= most_samples ? sample * step % count
-                                                                     : sample_index(sample, count));
+      const std::int64_t index = written.index(result_index(sample, count));
       output.elements.push_back(
           {index, reference(operand.slot, index), operand.slot == Slot::indices});
       if (terms_cost) spent += output.elements.back().expected.terms;

@@ -1,7 +1,7 @@
 #include <array>
 
 #include "kernels/reference/elements.hpp"
-#include "kernels/reference/reference.hpp"
+#include "kernels/reference/op_references.hpp"
 
 namespace oomlab {
 namespace {
@@ -112,7 +112,7 @@ class ConvReference {
 
 }  // namespace
 
-Reference conv_reference(const ConvOp& op, const Buffers& inputs) {
+Reference reference_of(const ConvOp& op, const Buffers& inputs) {
   return ConvReference(op, inputs);
 }
 

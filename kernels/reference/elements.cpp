@@ -68,4 +68,20 @@ void store_element(void* tensor, DType dtype, std::int64_t index, double value) 
   }
 }
 
+Shape coordinates_of(std::int64_t index, const Shape& logical, Layout layout) {
+  Shape coordinates = strides_of(logical, layout);
+  for (std::size_t axis = 0; axis < logical.size(); ++axis) {
+    coordinates[axis] = index / coordinates[axis] % logical[axis];
+  }
+  return coordinates;
+}
+
+std::int64_t index_of(const Shape& coordinates, const Shape& strides) {
+  std::int64_t index = 0;
+  for (std::size_t axis = 0; axis < strides.size(); ++axis) {
+    index += coordinates[axis] * strides[axis];
+  }
+  return index;
+}
+
 }  // namespace oomlab

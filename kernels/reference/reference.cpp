@@ -2,6 +2,7 @@
 
 #include "kernels/random.hpp"
 #include "kernels/reference/elements.hpp"
+#include "kernels/reference/op_references.hpp"
 #include "kernels/reference/views.hpp"
 
 namespace oomlab {
@@ -93,35 +94,17 @@ Sum value_at(const FillOp& op, const Buffers& /*inputs*/, std::int64_t index) {
 
 }  // namespace
 
-Shape coordinates_of(std::int64_t index, const Shape& logical, Layout layout) {
-  Shape coordinates = strides_of(logical, layout);
-  for (std::size_t axis = 0; axis < logical.size(); ++axis) {
-    coordinates[axis] = index / coordinates[axis] % logical[axis];
-  }
-  return coordinates;
-}
-
-std::int64_t index_of(const Shape& coordinates, const Shape& strides) {
-  std::int64_t index = 0;
-  for (std::size_t axis = 0; axis < strides.size(); ++axis) {
-    index += coordinates[axis] * strides[axis];
-  }
-  return index;
-}
-
 Reference reference_for(const Op& op, const Buffers& inputs) {
   return std::visit(
-      Overloaded{[&](const ConvOp& conv) { return conv_reference(conv, inputs); },
-                 [&](const BatchNormOp& norm) { return batch_norm_reference(norm, inputs); },
-                 [&](const auto& held) -> Reference {
-                   if constexpr (requires { network_reference(held, inputs); }) {
-                     return network_reference(held, inputs);
-                   } else {
-                     return [held, inputs](Slot /*output*/, std::int64_t index) {
-                       return value_at(held, inputs, index);
-                     };
-                   }
-                 }},
+      [&](const auto& held) -> Reference {
+        if constexpr (requires { reference_of(held, inputs); }) {
+          return reference_of(held, inputs);
+        } else {
+          return [held, inputs](Slot /*output*/, std::int64_t index) {
+            return value_at(held, inputs, index);
+          };
+        }
+      },
       op);
 }
 

@@ -32,18 +32,4 @@ Reference reference_for(const Op& op, const Buffers& inputs);
 // Writes every output. An output may be an input only where its op allows that.
 void run_reference(const Op& op, const Buffers& buffers);
 
-Reference conv_reference(const ConvOp& op, const Buffers& inputs);
-Reference batch_norm_reference(const BatchNormOp& op, const Buffers& inputs);
-Reference network_reference(const MapOp& op, const Buffers& inputs);
-Reference network_reference(const SumOp& op, const Buffers& inputs);
-Reference network_reference(const PoolOp& op, const Buffers& inputs);
-Reference network_reference(const ResizeOp& op, const Buffers& inputs);
-Reference network_reference(const LayerNormOp& op, const Buffers& inputs);
-Reference network_reference(const SoftmaxOp& op, const Buffers& inputs);
-Reference network_reference(const LikelihoodOp& op, const Buffers& inputs);
-
-// The logical coordinates of the element at `index` in memory, and back.
-Shape coordinates_of(std::int64_t index, const Shape& logical, Layout layout = Layout::nchw);
-std::int64_t index_of(const Shape& coordinates, const Shape& strides);
-
 }  // namespace oomlab

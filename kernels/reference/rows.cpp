@@ -2,7 +2,7 @@
 #include <cmath>
 
 #include "kernels/reference/elements.hpp"
-#include "kernels/reference/reference.hpp"
+#include "kernels/reference/op_references.hpp"
 
 // Layer norm, softmax and the likelihood. What a whole row shares is worked out once.
 
@@ -95,31 +95,27 @@ struct ClassRows {
   }
 };
 
-}  // namespace
-
-Reference network_reference(const LayerNormOp& op, const Buffers& inputs) {
-  return op.pass == Pass::forward ? layer_norm_forward(op, inputs)
-                                  : layer_norm_backward(op, inputs);
-}
-
-Reference network_reference(const SoftmaxOp& op, const Buffers& inputs) {
+Reference softmax_forward(const SoftmaxOp& op, const Buffers& inputs) {
   const ClassRows rows{op.classes, op.inner};
   const std::int64_t count = op.outer * op.inner;
-  if (op.pass == Pass::forward) {
-    const auto x = reader_of(inputs, Slot::x, op.dtype);
-    std::vector<double> peaks(count, -HUGE_VAL);
-    for (std::int64_t index = 0; index < count * op.classes; ++index) {
-      peaks[rows.row(index)] = std::max(peaks[rows.row(index)], x(index));
-    }
-    const auto totals = sums_by_row(count, op.classes, [&](auto row, auto column) {
-      return std::exp(x(rows.index(row, column)) - peaks[row]);
-    });
-    return [=](Slot /*output*/, std::int64_t index) {
-      const std::int64_t row = rows.row(index);
-      const Sum logarithm = Sum{}.add(x(index) - peaks[row]).add(-std::log(totals[row].value));
-      return op.is_log ? logarithm : Sum{}.add(std::exp(logarithm.value));
-    };
+  const auto x = reader_of(inputs, Slot::x, op.dtype);
+  std::vector<double> peaks(count, -HUGE_VAL);
+  for (std::int64_t index = 0; index < count * op.classes; ++index) {
+    peaks[rows.row(index)] = std::max(peaks[rows.row(index)], x(index));
   }
+  const auto totals = sums_by_row(count, op.classes, [&](auto row, auto column) {
+    return std::exp(x(rows.index(row, column)) - peaks[row]);
+  });
+  return [=](Slot /*output*/, std::int64_t index) {
+    const std::int64_t row = rows.row(index);
+    const Sum logarithm = Sum{}.add(x(index) - peaks[row]).add(-std::log(totals[row].value));
+    return op.is_log ? logarithm : Sum{}.add(std::exp(logarithm.value));
+  };
+}
+
+Reference softmax_backward(const SoftmaxOp& op, const Buffers& inputs) {
+  const ClassRows rows{op.classes, op.inner};
+  const std::int64_t count = op.outer * op.inner;
   const auto y = reader_of(inputs, Slot::y, op.dtype);
   const auto dy = reader_of(inputs, Slot::dy, op.dtype);
   const auto direct = [=](std::int64_t index) { return dy(index) * (op.is_log ? 1 : y(index)); };
@@ -131,7 +127,18 @@ Reference network_reference(const SoftmaxOp& op, const Buffers& inputs) {
   };
 }
 
-Reference network_reference(const LikelihoodOp& op, const Buffers& inputs) {
+}  // namespace
+
+Reference reference_of(const LayerNormOp& op, const Buffers& inputs) {
+  return op.pass == Pass::forward ? layer_norm_forward(op, inputs)
+                                  : layer_norm_backward(op, inputs);
+}
+
+Reference reference_of(const SoftmaxOp& op, const Buffers& inputs) {
+  return op.pass == Pass::forward ? softmax_forward(op, inputs) : softmax_backward(op, inputs);
+}
+
+Reference reference_of(const LikelihoodOp& op, const Buffers& inputs) {
   return [op, inputs](Slot output, std::int64_t index) {
     const ClassRows rows{op.classes, op.inner};
     const double weight = -1 / static_cast<double>(op.outer * op.inner);

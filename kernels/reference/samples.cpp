@@ -57,8 +57,46 @@ void add_views(Ops& ops, DType dtype, Layout layout, const Shape& dims) {
   ops.emplace_back(SumOp{dims, part, {dtype, {0, 0, 0, 2}, 1}, 0.125});
 }
 
-void add_pools(Ops& ops, PoolOp op) {
+std::vector<PoolOp> small_pools() {
+  // The last windows pass the padding's end.
+  return {{.input = {2, 3, 8, 7},
+           .output = {2, 3, 5, 3},
+           .kernel = {3, 2},
+           .stride = {2, 3},
+           .dilation = {1, 2},
+           .pad_before = {1, 0},
+           .pad_after = {1, 1}},
+          {.input = {1, 2, 4, 3, 5},
+           .output = {1, 2, 2, 3, 2},
+           .kernel = {2, 3, 3},
+           .stride = {2, 1, 2},
+           .dilation = {1, 1, 1},
+           .pad_before = {0, 1, 0},
+           .pad_after = {0, 1, 0}},
+          {.input = {2, 67, 3},
+           .output = {2, 67, 1},
+           .kernel = {3},
+           .stride = {1},
+           .dilation = {1},
+           .pad_before = {0},
+           .pad_after = {0}}};
+}
+
+PoolOp first_pool_of_resnet() {
+  return {.input = {4, 64, 112, 112},
+          .output = {4, 64, 56, 56},
+          .kernel = {3, 3},
+          .stride = {2, 2},
+          .dilation = {1, 1},
+          .pad_before = {1, 1},
+          .pad_after = {1, 1}};
+}
+
+void add_pools(Ops& ops, PoolOp op, Pass pass, DType dtype, Layout layout) {
   using enum PoolOp::Kind;
+  op.pass = pass;
+  op.dtype = dtype;
+  op.layout = layout;
   for (const PoolOp::Kind kind : {max, average, padded_average, adaptive}) {
     op.kind = kind;
     ops.emplace_back(op);
@@ -92,30 +130,7 @@ std::vector<Op> sample_network_ops(DType dtype) {
     add_views(ops, dtype, layout, {3, 5, 7, 3});
     add_views(ops, dtype, layout, {2, 16, 3, 8});
     for (const Pass pass : both_passes) {
-      // The last windows pass the padding's end.
-      add_pools(ops, {pass,
-                      {},
-                      dtype,
-                      layout,
-                      {2, 3, 8, 7},
-                      {2, 3, 5, 3},
-                      {3, 2},
-                      {2, 3},
-                      {1, 2},
-                      {1, 0},
-                      {1, 1}});
-      add_pools(ops, {pass,
-                      {},
-                      dtype,
-                      layout,
-                      {1, 2, 4, 3, 5},
-                      {1, 2, 2, 3, 2},
-                      {2, 3, 3},
-                      {2, 1, 2},
-                      {1, 1, 1},
-                      {0, 1, 0},
-                      {0, 1, 0}});
-      add_pools(ops, {pass, {}, dtype, layout, {2, 67, 3}, {2, 67, 1}, {3}, {1}, {1}, {0}, {0}});
+      for (const PoolOp& pool : small_pools()) add_pools(ops, pool, pass, dtype, layout);
       add_resizes(ops, {pass, false, dtype, layout, {2, 3, 4, 9}, {2, 3, 11, 4}});
       add_resizes(ops, {pass, false, dtype, layout, {1, 2, 2, 3, 2}, {1, 2, 4, 3, 5}});
     }
@@ -133,17 +148,7 @@ std::vector<Op> large_network_ops(DType dtype) {
   for (const Layout layout : both_layouts) {
     add_views(ops, dtype, layout, {8, 64, 56, 56});
     for (const Pass pass : both_passes) {
-      add_pools(ops, {pass,
-                      {},
-                      dtype,
-                      layout,
-                      {4, 64, 112, 112},
-                      {4, 64, 56, 56},
-                      {3, 3},
-                      {2, 2},
-                      {1, 1},
-                      {1, 1},
-                      {1, 1}});
+      add_pools(ops, first_pool_of_resnet(), pass, dtype, layout);
       add_resizes(ops, {pass, false, dtype, layout, {4, 21, 33, 33}, {4, 21, 129, 129}});
     }
   }
@@ -153,44 +158,6 @@ std::vector<Op> large_network_ops(DType dtype) {
     }
   }
   return ops;
-}
-
-std::string label_of(const Op& op) {
-  const auto sizes = [](const auto& held) {
-    return fmt::format("{} {} to {}", name_of(held.layout), format_shape(held.input),
-                       format_shape(held.output));
-  };
-  const std::string details = std::visit(
-      Overloaded{[](const MapOp& map) {
-                   constexpr std::array names{"affine", "add",   "multiply",     "divide", "root",
-                                              "curve",  "slope", "output slope", "drop"};
-                   const bool has_curve =
-                       map.function >= Function::curve && map.function != Function::drop;
-                   return fmt::format("{}{} of {} inputs {}, strides {}",
-                                      has_curve ? name_of(map.curve) + " " : "",
-                                      names.at(static_cast<std::size_t>(map.function)),
-                                      map.inputs.size(), format_shape(map.dims),
-                                      format_shape(map.y.strides));
-                 },
-                 [](const SumOp& sum) {
-                   return fmt::format("{}, strides {} to {}", format_shape(sum.dims),
-                                      format_shape(sum.x.strides), format_shape(sum.y.strides));
-                 },
-                 [&](const PoolOp& pool) {
-                   constexpr std::array names{"max", "average", "padded average", "adaptive"};
-                   return fmt::format("{}{} {}", names.at(static_cast<std::size_t>(pool.kind)),
-                                      pool.keeps_indices ? " with indices" : "", sizes(pool));
-                 },
-                 [&](const ResizeOp& resize) {
-                   return (resize.is_linear ? "linear " : "nearest ") + sizes(resize);
-                 },
-                 [](const SoftmaxOp& softmax) {
-                   return (softmax.is_log ? "log " : "") +
-                          format_shape({softmax.outer, softmax.classes, softmax.inner});
-                 },
-                 [&](const auto&) { return format_shape(operands_of(op)[0].shape); }},
-      op);
-  return fmt::format("{}, {} {}", describe(op), name_of(dtype_of(op)), details);
 }
 
 FillOp sample_fill(const Op& op, const Operand& operand, std::uint64_t seed) {

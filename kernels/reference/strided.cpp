@@ -4,7 +4,7 @@
 
 #include "kernels/random.hpp"
 #include "kernels/reference/elements.hpp"
-#include "kernels/reference/reference.hpp"
+#include "kernels/reference/op_references.hpp"
 #include "kernels/reference/views.hpp"
 
 // The ops on strided views: maps and sums.
@@ -114,11 +114,11 @@ Reference view_reference(const StridedOp& op, const Buffers& inputs, Value value
 
 }  // namespace
 
-Reference network_reference(const MapOp& op, const Buffers& inputs) {
+Reference reference_of(const MapOp& op, const Buffers& inputs) {
   return view_reference(op, inputs, &mapped_value);
 }
 
-Reference network_reference(const SumOp& op, const Buffers& inputs) {
+Reference reference_of(const SumOp& op, const Buffers& inputs) {
   return view_reference(op, inputs, &summed_value);
 }
 

@@ -2,7 +2,7 @@
 #include <cmath>
 
 #include "kernels/reference/elements.hpp"
-#include "kernels/reference/reference.hpp"
+#include "kernels/reference/op_references.hpp"
 
 // Pools and resizes. On each axis, a position of the output is linked to some of the input's.
 
@@ -134,7 +134,7 @@ WindowMaximum maximum_of(const PoolOp& op, const void* x, const Links& window) {
 
 }  // namespace
 
-Reference network_reference(const PoolOp& op, const Buffers& inputs) {
+Reference reference_of(const PoolOp& op, const Buffers& inputs) {
   if (op.kind != PoolOp::Kind::max) return weighted_reference(op, inputs);
   const Wiring windows(op, true);
   if (op.pass == Pass::forward) {
@@ -157,7 +157,7 @@ Reference network_reference(const PoolOp& op, const Buffers& inputs) {
   };
 }
 
-Reference network_reference(const ResizeOp& op, const Buffers& inputs) {
+Reference reference_of(const ResizeOp& op, const Buffers& inputs) {
   return weighted_reference(op, inputs);
 }
 

@@ -8,7 +8,6 @@
 #include <unistd.h>
 
 #include "kernels/reference/elements.hpp"
-#include "kernels/reference/reference.hpp"
 
 extern "C" const char oomlab_test_double[] = "times and some workspaces are made up";
 

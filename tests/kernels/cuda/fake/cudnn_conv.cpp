@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "kernels/reference/reference.hpp"
+#include "kernels/reference/elements.hpp"
 #include "tests/kernels/cuda/fake/cudnn.hpp"
 
 namespace oomlab::fake_cuda {
