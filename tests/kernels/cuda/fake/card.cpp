@@ -33,6 +33,8 @@ Bytes other_process_bytes() {
   return setting("OTHER_MEMORY").empty() ? 128_MiB : parse_size(setting("OTHER_MEMORY"));
 }
 
+std::int64_t most_terms() { return number_setting("MOST_TERMS", 20'000'000); }
+
 Card& card() {
   static Card& state = *new Card;  // Never destroyed: devices may be closed at exit.
   return state;
@@ -104,7 +106,7 @@ Launch begin_launch(cudaStream_t stream, double terms) {
   if (number == number_setting("STICKY_LAUNCH")) state.sticky = cudaErrorIllegalAddress;
   // Long enough that a timing loop soon has its fill.
   state.clocks_ms[stream] += 1 + terms * 1e-9;
-  const auto most = static_cast<double>(number_setting("MOST_TERMS", 20'000'000));
+  const auto most = static_cast<double>(most_terms());
   return terms <= most ? Launch::compute : Launch::skip;
 }
 

@@ -22,6 +22,7 @@ std::int64_t number_setting(std::string_view name, std::int64_t otherwise = -1);
 
 GpuProfile card_model();
 Bytes other_process_bytes();
+std::int64_t most_terms();
 
 inline constexpr Bytes context_bytes = 256_MiB;
 

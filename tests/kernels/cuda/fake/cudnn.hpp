@@ -62,11 +62,11 @@ enum Role { image, filter, feature_map };
 cudnnStatus_t convolve(const std::array<View, 3>& views, Role result, const Recorded& geometry,
                        double alpha, double beta, cudaStream_t stream);
 
-// Like execute_convolution, for batch norm.
-cudnnStatus_t execute_norm(const Recorded& operation, const Recorded& pack, cudaStream_t stream);
-
 // Checks and computes a convolution operation with the tensors of a variant pack.
 cudnnStatus_t execute_convolution(const Recorded& operation, const Recorded& pack,
                                   cudaStream_t stream);
+
+// Like execute_convolution, for batch norm.
+cudnnStatus_t execute_norm(const Recorded& operation, const Recorded& pack, cudaStream_t stream);
 
 }  // namespace oomlab::fake_cuda

@@ -21,10 +21,10 @@ constexpr size_t forward_share = 64;
 constexpr size_t backward_share = 96;
 constexpr size_t reserve_share = 16;
 
-bool has_scratch(cudnnBatchNormMode_t mode, TensorDescriptor tensor, size_t share, void* scratch,
-                 size_t bytes) {
+void require_room(cudnnBatchNormMode_t mode, TensorDescriptor tensor, size_t share, void* scratch,
+                  size_t bytes) {
   if (bytes < made_up_size(mode, tensor, share)) card().breach("batch norm has too little room");
-  return card().require_scratch(scratch, bytes, "batch norm's workspace or reserve");
+  card().require_scratch(scratch, bytes, "batch norm's workspace or reserve");
 }
 
 // Calls `compute` with the coordinates of each channel in the vectors.
@@ -136,30 +136,29 @@ cudnnStatus_t cudnnBatchNormalizationForwardTrainingEx(
     cudnnActivationDescriptor_t, void* workspace, size_t workspace_bytes, void* reserve,
     size_t reserve_bytes) {
   if (ops != CUDNN_BATCHNORM_OPS_BN || z_data != nullptr) return CUDNN_STATUS_NOT_SUPPORTED;
-  has_scratch(mode, x_shape, forward_share, workspace, workspace_bytes);
-  has_scratch(mode, x_shape, reserve_share, reserve, reserve_bytes);
+  require_room(mode, x_shape, forward_share, workspace, workspace_bytes);
+  require_room(mode, x_shape, reserve_share, reserve, reserve_bytes);
   const View x = view_of(x_shape, x_data), y = view_of(y_shape, y_data);
   const View scale = view_of(vector, scale_data), bias = view_of(vector, bias_data);
   const View running_mean = view_of(vector, running_mean_data);
   const View running_variance = view_of(vector, running_variance_data);
   const View saved_mean = view_of(vector, mean_data), inverse = view_of(vector, inverse_data);
-  return launch_by_channel(handle,
-                           {x, y, scale, bias, running_mean, running_variance, saved_mean, inverse},
-                           [&](const Shape& channel) {
-                             const std::vector<Shape> elements = elements_in(x, channel);
-                             const auto count = static_cast<double>(elements.size());
-                             double mean = 0;
-                             double variance = 0;
-                             for (const Shape& at : elements) mean += x.at(at) / count;
-                             for (const Shape& at : elements)
-                               variance += std::pow(x.at(at) - mean, 2) / count;
-                             running_mean.blend(channel, mean, momentum, 1 - momentum);
-                             running_variance.blend(channel, variance, momentum, 1 - momentum);
-                             saved_mean.blend(channel, mean);
-                             inverse.blend(channel, 1 / std::sqrt(variance + epsilon));
-                             normalise(x, y, channel, mean, scale.at(channel) * inverse.at(channel),
-                                       bias.at(channel), alpha, beta);
-                           });
+  const auto train = [&](const Shape& channel) {
+    const std::vector<Shape> elements = elements_in(x, channel);
+    const auto count = static_cast<double>(elements.size());
+    double mean = 0;
+    double variance = 0;
+    for (const Shape& at : elements) mean += x.at(at) / count;
+    for (const Shape& at : elements) variance += std::pow(x.at(at) - mean, 2) / count;
+    running_mean.blend(channel, mean, momentum, 1 - momentum);
+    running_variance.blend(channel, variance, momentum, 1 - momentum);
+    saved_mean.blend(channel, mean);
+    inverse.blend(channel, 1 / std::sqrt(variance + epsilon));
+    normalise(x, y, channel, mean, scale.at(channel) * inverse.at(channel), bias.at(channel), alpha,
+              beta);
+  };
+  return launch_by_channel(
+      handle, {x, y, scale, bias, running_mean, running_variance, saved_mean, inverse}, train);
 }
 
 cudnnStatus_t cudnnBatchNormalizationBackwardEx(
@@ -172,8 +171,8 @@ cudnnStatus_t cudnnBatchNormalizationBackwardEx(
     cudnnActivationDescriptor_t, void* workspace, size_t workspace_bytes, void* reserve,
     size_t reserve_bytes) {
   if (ops != CUDNN_BATCHNORM_OPS_BN || dz_data != nullptr) return CUDNN_STATUS_NOT_SUPPORTED;
-  has_scratch(mode, x_shape, backward_share, workspace, workspace_bytes);
-  has_scratch(mode, x_shape, reserve_share, reserve, reserve_bytes);
+  require_room(mode, x_shape, backward_share, workspace, workspace_bytes);
+  require_room(mode, x_shape, reserve_share, reserve, reserve_bytes);
   const View x = view_of(x_shape, x_data), dy = view_of(dy_shape, dy_data);
   const View dx = view_of(dx_shape, dx_data), scale = view_of(vector, scale_data);
   const View dscale = view_of(vector, dscale_data), dbias = view_of(vector, dbias_data);

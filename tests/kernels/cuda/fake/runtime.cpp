@@ -117,7 +117,7 @@ cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpy
   if (const cudaError_t error = enter_context()) return error;
   if (direction == cudaMemcpyDeviceToDevice) {
     card().clocks_ms.at(stream) += 1 + static_cast<double>(bytes) * 1e-9;
-    if (std::cmp_greater(bytes, number_setting("MOST_TERMS", 20'000'000))) return cudaSuccess;
+    if (std::cmp_greater(bytes, most_terms())) return cudaSuccess;
   }
   std::memcpy(to, from, bytes);
   return cudaSuccess;
