@@ -1,7 +1,9 @@
 #include <algorithm>
 
+#include "kernels/cuda/blend.hpp"
 #include "kernels/cuda/plan.hpp"
 #include "kernels/cudnn/engine_lists.hpp"
+#include "kernels/gpu_profile.hpp"
 
 namespace oomlab {
 namespace {
@@ -175,7 +177,7 @@ void append_other_algorithms(std::vector<Engine>& engines, const DenseOp& op,
   for (const Algorithm& algorithm : Matmul(op, false, card).all()) {
     append_new_engines(engines, {describe_algorithm(algorithm, op.dtype)});
   }
-  if (op.dtype != DType::f32 || card.compute_capability < 80) return;
+  if (op.dtype != DType::f32 || card.compute_capability < ampere) return;
   for (const Algorithm& algorithm : Matmul(op, true, card).all()) {
     Engine engine = describe_algorithm(algorithm, op.dtype);
     engine.name.insert(0, tf32_prefix);
@@ -209,18 +211,6 @@ class DensePlan final : public Plan {
 };
 
 }  // namespace
-
-void check_cublas(cublasStatus_t status, std::string_view action) {
-  if (status == CUBLAS_STATUS_SUCCESS) return;
-  const std::string message =
-      fmt::format("cuBLASLt cannot {}: {}", action, cublasLtGetStatusName(status));
-  if (status == CUBLAS_STATUS_ALLOC_FAILED) throw LibraryOutOfMemory("{}", message);
-  if (status == CUBLAS_STATUS_NOT_SUPPORTED || status == CUBLAS_STATUS_INVALID_VALUE ||
-      status == CUBLAS_STATUS_ARCH_MISMATCH) {
-    throw Unsupported("{}", message);
-  }
-  throw LibraryFailure("{}", message);
-}
 
 std::unique_ptr<Plan> make_plan(const DenseOp& op, const std::string& engine,
                                 const CardHandles& card) {

@@ -8,7 +8,6 @@
 #include <unistd.h>
 
 #include "kernels/reference/elements.hpp"
-#include "kernels/reference/reference.hpp"
 
 extern "C" const char oomlab_test_double[] = "times and some workspaces are made up";
 
@@ -33,6 +32,8 @@ Bytes other_process_bytes() {
   if (setting("OTHER").empty()) return 0;
   return setting("OTHER_MEMORY").empty() ? 128_MiB : parse_size(setting("OTHER_MEMORY"));
 }
+
+std::int64_t most_terms() { return number_setting("MOST_TERMS", 20'000'000); }
 
 Card& card() {
   static Card& state = *new Card;  // Never destroyed: devices may be closed at exit.
@@ -105,7 +106,7 @@ Launch begin_launch(cudaStream_t stream, double terms) {
   if (number == number_setting("STICKY_LAUNCH")) state.sticky = cudaErrorIllegalAddress;
   // Long enough that a timing loop soon has its fill.
   state.clocks_ms[stream] += 1 + terms * 1e-9;
-  const auto most = static_cast<double>(number_setting("MOST_TERMS", 20'000'000));
+  const auto most = static_cast<double>(most_terms());
   return terms <= most ? Launch::compute : Launch::skip;
 }
 
