@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "harness/memory/pytorch_sizes.hpp"
+
 namespace oomlab {
 namespace {
 
@@ -115,9 +117,7 @@ Finding from_the_cache(const Incident& incident, const LogContext& /*context*/) 
       saturating_subtract(incident.limit->value, incident.in_use->value + cached.value);
   const Bytes free =
       std::min(under_limit, incident.device_free.value_or(Figure::exact(max_bytes, 0)).value);
-  // The driver cannot hand out the last of what it calls free.
-  constexpr Bytes unusable = 256_MiB;
-  if (free >= request.high + unusable) {
+  if (free >= request.high + pytorch_sizes::driver_slack) {
     return resting_on(Cause::unknown,
                       fmt::format("the driver refused {} though it reported {} free, as happens on "
                                   "Windows and WSL when host memory is short",

@@ -1,5 +1,5 @@
 #include "harness/bisect.hpp"
-#include "harness/memory/caching.hpp"
+#include "harness/memory/pytorch_sizes.hpp"
 #include "repro/reproduce.hpp"
 
 namespace oomlab {

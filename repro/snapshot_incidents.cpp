@@ -1,6 +1,6 @@
 #include "repro/snapshot_incidents.hpp"
 
-#include "harness/memory/caching.hpp"
+#include "harness/memory/pytorch_sizes.hpp"
 #include "repro/advice/advice.hpp"
 
 namespace oomlab {
@@ -22,7 +22,7 @@ Incident incident_from(const SnapshotOom& oom, const DeviceAnalysis& device,
   if (oom.largest_free) incident.largest_free = exact(*oom.largest_free);
   incident.limit = incident.capacity =
       exact(std::max(oom.reserved + oom.device_free, card ? card->total_bytes : 0));
-  if (is_capped(oom.requested, oom.device_free)) {
+  if (only_a_cap_refuses(oom.requested, oom.device_free)) {
     incident.limit = exact(device.peak_reserved);
     incident.limit->high =
         std::max(device.peak_reserved, oom.reserved + caching_segment_size(oom.requested));

@@ -10,6 +10,7 @@
 
 #include "core/errors.hpp"
 #include "core/text.hpp"
+#include "harness/memory/pytorch_sizes.hpp"
 
 namespace oomlab {
 namespace {
@@ -132,7 +133,8 @@ void read_conf_option(const ConfOption& option, AllocConf& conf) {
     conf.max_non_split_rounding = option.mebibytes();
   } else if (key == "large_segment_size_mb") {
     conf.large_segment_size = option.mebibytes();
-    if (conf.large_segment_size <= 10_MiB) option.refuse("more than 10");
+    constexpr Bytes least = pytorch_sizes::least_own_segment;
+    if (conf.large_segment_size <= least) option.refuse(fmt::format("more than {}", least / 1_MiB));
   } else if (key == "roundup_power2_divisions") {
     read_divisions(value, conf.roundup_power2_divisions);
   } else if (key == "garbage_collection_threshold") {

@@ -1,45 +1,18 @@
 #include "harness/memory/caching.hpp"
 
 #include <algorithm>
-#include <bit>
 #include <utility>
 
 namespace oomlab {
-namespace {
-
-Bytes segment_for_block(Bytes size, const AllocConf& conf) {
-  if (size <= CachingAllocator::largest_small_block) return CachingAllocator::small_segment;
-  return size < 10_MiB ? conf.large_segment_size : round_up(size, 2_MiB);
-}
-
-Bytes share_of(Bytes bytes, double fraction) {
-  return static_cast<Bytes>(fraction * static_cast<double>(bytes));
-}
-
-}  // namespace
-
-Bytes caching_block_size(Bytes request, const AllocConf& conf) {
-  constexpr Bytes least = CachingAllocator::least_block;
-  const std::size_t size_class = std::bit_width(request / 2_MiB);
-  const Bytes divisions =
-      conf.roundup_power2_divisions[std::min(size_class, AllocConf::size_classes - 1)];
-  if (divisions > 1 && request > least * divisions) {
-    return round_up(request, std::bit_floor(request) / divisions);
-  }
-  return std::max(least, round_up(request, least));
-}
-
-Bytes caching_segment_size(Bytes request, const AllocConf& conf) {
-  return segment_for_block(caching_block_size(request, conf), conf);
-}
 
 CachingAllocator::CachingAllocator(Memory& memory, Bytes limit, const CachingOptions& options)
     : Allocator(memory, limit), conf_(options.conf), allowed_(options.allowed) {
   const Bytes total = options.total_bytes != 0 ? options.total_bytes : limit;
   if (!allowed_ && conf_.per_process_memory_fraction < 1) {
-    allowed_ = share_of(total, conf_.per_process_memory_fraction);
+    allowed_ = fraction_of_bytes(total, conf_.per_process_memory_fraction);
   }
-  // Where no card is known, any range that is larger than every card places alike.
+  // PyTorch reserves an eighth more than the card has. Where no card is known, any range that is
+  // larger than every card places alike.
   expandable_bytes_ = std::min(total + total / 8, 1024_GiB);
 }
 
@@ -55,7 +28,7 @@ CachingAllocator::Pool& CachingAllocator::pool_for(StreamId stream, bool is_smal
 
 std::optional<Block> CachingAllocator::allocate_on(StreamId stream, Bytes bytes) {
   const Bytes size = caching_block_size(bytes, conf_);
-  Pool& pool = pool_for(stream, size <= largest_small_block);
+  Pool& pool = pool_for(stream, is_for_small_pool(size));
   if (!pool.is_small) ++large_searches_;
   std::optional<Block> chunk = find_cached(pool, size);
   if (!chunk) {
@@ -68,14 +41,16 @@ std::optional<Block> CachingAllocator::allocate_on(StreamId stream, Bytes bytes)
     chunk = grow(pool, size);
   }
   if (!chunk) return std::nullopt;
-  const Bytes rest = chunk->size - size;
-  const bool splits =
-      pool.is_small || conf_.expandable_segments
-          ? rest >= least_block
-          : rest > largest_small_block && size < conf_.max_split_size.value_or(max_bytes);
-  const Block block = pool.take(*chunk, splits ? size : chunk->size);
+  const Block block = pool.take(*chunk, splits(pool, *chunk, size) ? size : chunk->size);
   count_allocated(block.size);
   return block;
+}
+
+bool CachingAllocator::splits(const Pool& pool, const Block& chunk, Bytes size) const {
+  const Bytes rest = chunk.size - size;
+  if (pool.is_small || conf_.expandable_segments) return rest >= pytorch_sizes::least_block;
+  return rest > pytorch_sizes::largest_small_block &&
+         size < conf_.max_split_size.value_or(max_bytes);
 }
 
 std::optional<Block> CachingAllocator::find_cached(const Pool& pool, Bytes size) const {
@@ -152,7 +127,7 @@ void CachingAllocator::empty_cache() {
 // Each round releases every idle large segment of at least the mean age, even past the target.
 void CachingAllocator::collect_garbage() {
   if (!allowed_ || conf_.garbage_collection_threshold == 0) return;
-  const Bytes target = share_of(*allowed_, conf_.garbage_collection_threshold);
+  const Bytes target = fraction_of_bytes(*allowed_, conf_.garbage_collection_threshold);
   if (reserved() <= target) return;
   std::vector<Block> idle;
   for (const Pool& pool : pools_) {

@@ -3,15 +3,10 @@
 #include <deque>
 #include <vector>
 
-#include "harness/memory/alloc_conf.hpp"
 #include "harness/memory/chunk_pool.hpp"
+#include "harness/memory/pytorch_sizes.hpp"
 
 namespace oomlab {
-
-// The size of the block that a request asks for.
-Bytes caching_block_size(Bytes request, const AllocConf& conf = {});
-// The size of the segment that it would get, which is what "Tried to allocate" prints.
-Bytes caching_segment_size(Bytes request, const AllocConf& conf = {});
 
 struct CachingOptions {
   AllocConf conf;
@@ -36,10 +31,6 @@ struct SegmentChange {
 // what the card has for it.
 class CachingAllocator final : public Allocator {
  public:
-  static constexpr Bytes least_block = 512;
-  static constexpr Bytes largest_small_block = 1_MiB;
-  static constexpr Bytes small_segment = 2_MiB;
-
   CachingAllocator(Memory& memory, Bytes limit, const CachingOptions& options = {});
 
   // A region of 2 MiB belongs to the small pool. None is expandable.
@@ -81,6 +72,7 @@ class CachingAllocator final : public Allocator {
   };
 
   Pool& pool_for(StreamId stream, bool is_small);
+  bool splits(const Pool& pool, const Block& chunk, Bytes size) const;
   std::optional<Block> find_cached(const Pool& pool, Bytes size) const;
   std::optional<Block> grow(Pool& pool, Bytes size);
   bool is_allowed(Bytes more);

@@ -28,7 +28,7 @@ std::optional<Block> CachingAllocator::find_growable(const Pool& pool, Block bes
 std::optional<Block> CachingAllocator::expand(Pool& pool, Bytes size) {
   std::optional<Block> run = pool.first_run(size);
   if (!run) {
-    const Bytes page = pool.is_small ? small_segment : conf_.large_segment_size;
+    const Bytes page = pool.is_small ? pytorch_sizes::small_segment : conf_.large_segment_size;
     run = new_segment(pool, round_up(std::max(expandable_bytes_, size), page), page);
     if (!run) return std::nullopt;
   }

@@ -21,7 +21,7 @@ std::optional<NamedBlocks> CachingAllocator::restore(const Heap& heap) {
 }
 
 std::optional<RegionId> CachingAllocator::add_segment(StreamId stream, Bytes bytes, Bytes page) {
-  Pool& pool = pool_for(stream, (page != 0 ? page : bytes) == small_segment);
+  Pool& pool = pool_for(stream, (page != 0 ? page : bytes) == pytorch_sizes::small_segment);
   if (page != 0) bytes = round_up(std::max(bytes, expandable_bytes_), page);
   const std::optional<Block> whole = new_segment(pool, bytes, page);
   if (!whole) return std::nullopt;

@@ -1,7 +1,6 @@
 #include "harness/memory/caching_verdict.hpp"
 
 #include <algorithm>
-#include <cmath>
 #include <numeric>
 
 namespace oomlab {
@@ -43,18 +42,15 @@ class WatchedMemory final : public Memory {
   Bytes capacity_;
   Bytes used_ = 0;
   Bytes from_ = 0, to_ = endless_limit;
-  Bytes grain_ = CachingAllocator::small_segment;
+  Bytes grain_ = pytorch_sizes::small_segment;
 };
 
 // The least limit of which `share` is at least `bytes`.
 Bytes limit_with_share(Bytes bytes, double share) {
-  const auto share_of_limit = [share](Bytes limit) {
-    return static_cast<Bytes>(share * static_cast<double>(limit));
-  };
   const double estimate =
       std::min(static_cast<double>(bytes) / share, static_cast<double>(endless_limit));
   Bytes limit = saturating_subtract(static_cast<Bytes>(estimate), 2);
-  while (limit < endless_limit && share_of_limit(limit) < bytes) ++limit;
+  while (limit < endless_limit && fraction_of_bytes(limit, share) < bytes) ++limit;
   return limit;
 }
 
@@ -63,8 +59,7 @@ Bytes limit_with_share(Bytes bytes, double share) {
 LimitVerdict under_collection(LimitVerdict verdict, Bytes limit, double threshold, Bytes grain) {
   const Bytes never_collects = limit_with_share(verdict.from, threshold);
   if (limit == endless_limit) return {verdict.completes, never_collects, limit};
-  const Bytes target =
-      round_down(static_cast<Bytes>(threshold * static_cast<double>(limit)), grain);
+  const Bytes target = round_down(fraction_of_bytes(limit, threshold), grain);
   verdict.from = std::max(round_down(limit, grain), limit_with_share(target, threshold));
   verdict.to =
       std::min(round_down(limit, grain) + grain, limit_with_share(target + grain, threshold)) - 1;

@@ -67,7 +67,7 @@ class FitFinder {
     for (int digits = 2; digits <= 12; ++digits) {
       const double scale = std::pow(10.0, digits);
       const double fraction = std::ceil(static_cast<double>(*fit.cap) / total * scale) / scale;
-      const auto cap = static_cast<Bytes>(fraction * total);
+      const Bytes cap = fraction_of_bytes(card_bytes, fraction);
       if (cap > fit.usable_bytes || !completes(*fit.setting, cap)) continue;
       fit.cap = cap;
       fit.cap_line = fraction_line(result_.allocator, fmt::format("{:.{}f}", fraction, digits));
@@ -84,7 +84,7 @@ std::optional<Bytes> recorded_limit(const TraceSettings& settings) {
   const double fraction = settings.alloc_conf.per_process_memory_fraction;
   const Bytes total =
       settings.device_total_bytes != 0 ? settings.device_total_bytes : settings.device_free_bytes;
-  const Bytes share = fraction < 1 ? static_cast<Bytes>(fraction * static_cast<double>(total)) : 0;
+  const Bytes share = fraction < 1 ? fraction_of_bytes(total, fraction) : 0;
   std::optional<Bytes> limit;
   for (const Bytes stated : {settings.limit_bytes, settings.device_free_bytes, share}) {
     if (stated != 0) limit = std::min(stated, limit.value_or(stated));

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "core/errors.hpp"
+#include "harness/memory/pytorch_sizes.hpp"
 
 namespace oomlab {
 namespace {
@@ -94,7 +95,8 @@ class Analyst {
     Bytes largest = 0;
     for (const auto& [index, tenants] : tenants_after(count)) {
       const SnapshotSegment& segment = history_.segments[index];
-      if (segment.lane != request.lane || segment.is_small != (request.size <= 1_MiB)) continue;
+      if (segment.lane != request.lane || segment.is_small != is_for_small_pool(request.size))
+        continue;
       Bytes end = segment.address;
       for (const RecordedBlock* tenant : tenants) {
         largest = std::max(largest, saturating_subtract(tenant->block.address, end));

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "harness/memory/caching.hpp"
+#include "harness/memory/pytorch_sizes.hpp"
 
 namespace oomlab {
 namespace {
@@ -65,7 +65,7 @@ class Historian {
       SnapshotSegment& segment = history_.segments[*allocation.segment];
       allocation.lane = segment.lane;
       // An entry that unmaps pages does not name their pool.
-      if (segment.is_expandable) segment.is_small = block.requested <= 1_MiB;
+      if (segment.is_expandable) segment.is_small = is_for_small_pool(block.requested);
     }
     history_.contradictions += live_.insert_or_assign(block.address, index).second ? 0 : 1;
     return index;
@@ -73,8 +73,9 @@ class Historian {
 
   // Of an entry that reserves or releases. Large pages are multiples of 20 MiB.
   static SnapshotSegment segment_of(const SnapshotEntry& entry) {
-    return {entry.address, entry.size, entry.lane,
-            entry.is_mapping ? entry.size % 20_MiB != 0 : entry.size == 2_MiB, entry.is_mapping};
+    const bool is_small = entry.is_mapping ? entry.size % pytorch_sizes::shared_segment != 0
+                                           : entry.size == pytorch_sizes::small_segment;
+    return {entry.address, entry.size, entry.lane, is_small, entry.is_mapping};
   }
 
   std::uint32_t undo(const SnapshotEntry& entry) {
@@ -112,8 +113,9 @@ class Historian {
     if (const auto next = live_.upper_bound(block.address); next != live_.end())
       end = std::min(end, next->first);
     const Bytes hole = end - block.address;
-    return hole <= rounded + 1_MiB || rounded >= conf_.max_split_size.value_or(max_bytes) ? hole
-                                                                                          : rounded;
+    const bool is_split = hole > rounded + pytorch_sizes::largest_small_block &&
+                          rounded < conf_.max_split_size.value_or(max_bytes);
+    return is_split ? rounded : hole;
   }
 
   void record(Action action, std::uint32_t entry, std::uint32_t subject) {
@@ -189,11 +191,6 @@ std::vector<const RecordedBlock*> History::live_after(std::size_t count) const {
 
 History rebuild_history(const DeviceSnapshot& device, const AllocConf& conf) {
   return Historian(device, conf).rebuild();
-}
-
-bool is_capped(Bytes request, Bytes device_free) {
-  // The driver cannot hand out the last of what it calls free.
-  return device_free >= caching_segment_size(request) + 256_MiB;
 }
 
 }  // namespace oomlab

@@ -43,7 +43,4 @@ struct History {
 
 History rebuild_history(const DeviceSnapshot& device, const AllocConf& conf);
 
-// Whether so much of the device was free that only a memory fraction explains a failure.
-bool is_capped(Bytes request, Bytes device_free);
-
 }  // namespace oomlab

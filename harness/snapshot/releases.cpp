@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <span>
 
-#include "harness/memory/caching.hpp"
+#include "harness/memory/pytorch_sizes.hpp"
 
 namespace oomlab {
 namespace {
@@ -34,7 +34,7 @@ class ReleaseJudge {
       split(releases, found_no_block ? &request : nullptr);
       if (action == Action::oom) {
         note_refusal(index, request);
-        result_.is_cap |= is_capped(request.size, request.address);
+        result_.is_cap |= only_a_cap_refuses(request.size, request.address);
         card_ = std::max(card_, history_.events[index].reserved + request.address);
       } else if (growth) {
         allowed_ = std::max(allowed_, reserved_before(*growth) + needed_for(request));
@@ -74,7 +74,7 @@ class ReleaseJudge {
   bool could_serve(std::size_t release, const SnapshotEntry& request) const {
     const SnapshotSegment& segment = history_.segments[history_.events[release].subject];
     return !conf_.max_split_size && segment.lane == request.lane &&
-           segment.is_small == (request.size <= 1_MiB) &&
+           segment.is_small == is_for_small_pool(request.size) &&
            segment.size >= caching_block_size(request.size, conf_);
   }
 

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "harness/memory/pytorch_sizes.hpp"
 #include "harness/snapshot/stack_reader.hpp"
 
 namespace oomlab {
@@ -127,7 +128,7 @@ class SnapshotReader {
       return records_.integer(records_.find(dict, key));
     };
     if (const Bytes size = integer(settings, "max_split_size").value_or(0);
-        size >= 20_MiB && size < max_bytes)
+        size >= pytorch_sizes::shared_segment && size < max_bytes)
       conf.max_split_size = size;
     if (const auto share = records_.number(records_.find(settings, "garbage_collection_threshold"));
         share > 0 && share < 1)

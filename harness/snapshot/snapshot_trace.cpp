@@ -79,8 +79,8 @@ class TraceMaker {
     if (segment.is_expandable) {
       row.kind = is_initial ? Kind::init_pages : Kind::segment_map;
       if (is_initial)
-        row.allocated_bytes =
-            segment.is_small ? 2_MiB : trace_.settings.alloc_conf.large_segment_size;
+        row.allocated_bytes = segment.is_small ? pytorch_sizes::small_segment
+                                               : trace_.settings.alloc_conf.large_segment_size;
     } else {
       row.kind = is_initial ? Kind::init_segment : Kind::segment_alloc;
       row.offset = run.address;

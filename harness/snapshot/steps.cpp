@@ -5,6 +5,8 @@
 #include <ranges>
 #include <utility>
 
+#include "harness/memory/pytorch_sizes.hpp"
+
 namespace oomlab {
 namespace {
 
@@ -122,7 +124,8 @@ std::vector<Leak> find_leaks(const Snapshot& snapshot, const History& history,
       Growth& growth = sites[touched.emplace_back(snapshot.stacks[block.stack].site)];
       const std::int64_t sign = is_alloc ? 1 : -1;
       growth.blocks.in_this_step += sign;
-      growth.bytes.in_this_step += sign * static_cast<std::int64_t>(round_up(block.requested, 512));
+      growth.bytes.in_this_step +=
+          sign * static_cast<std::int64_t>(round_up(block.requested, pytorch_sizes::least_block));
     }
     for (const SiteId site : touched) {
       sites[site].bytes.end_step(step);

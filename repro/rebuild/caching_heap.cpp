@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "harness/memory/pytorch_sizes.hpp"
+
 namespace oomlab {
 namespace {
 
@@ -18,8 +20,8 @@ struct PoolRules {
 Bytes pieces_needed(Bytes bytes, Bytes largest) { return (bytes + largest - 1) / largest; }
 
 Bytes even_share(Bytes bytes, Bytes count, Bytes index) {
-  const Bytes units = bytes / sizes::unit;
-  return (units / count + (index < units % count ? 1 : 0)) * sizes::unit;
+  const Bytes units = bytes / sizes::least_block;
+  return (units / count + (index < units % count ? 1 : 0)) * sizes::least_block;
 }
 
 Bytes bytes_in(const std::vector<HeapChunk>& chunks) { return HeapRegion{chunks}.size(); }
@@ -56,11 +58,11 @@ class HeapBuilder {
  public:
   HeapBuilder(const HeapTotals& totals, Bytes request, const std::vector<HeapChunk>& tensors)
       : totals_(totals) {
-    const bool is_small = request <= sizes::largest_small_block;
-    (is_small ? small_ : large_).largest_hole = round_up(request, sizes::unit) - sizes::unit;
+    (is_for_small_pool(request) ? small_ : large_).largest_hole =
+        round_up(request, sizes::least_block) - sizes::least_block;
     for (HeapChunk tensor : tensors) {
-      tensor.size = round_up(tensor.size, sizes::unit);
-      if (tensor.size > sizes::largest_small_block) {
+      tensor.size = round_up(tensor.size, sizes::least_block);
+      if (!is_for_small_pool(tensor.size)) {
         large_tensors_.push_back(tensor);
         continue;
       }
@@ -91,7 +93,8 @@ class HeapBuilder {
   Bytes most_free_beside(const std::vector<HeapChunk>& small_tensors) const {
     const Bytes room = sizes::small_segment - bytes_in(small_tensors);
     if (!small_tensors.empty() && room <= small_.largest_hole) return room;
-    return room - sizes::unit * pieces_needed(room, small_.largest_hole + sizes::unit);
+    return room -
+           sizes::least_block * pieces_needed(room, small_.largest_hole + sizes::least_block);
   }
 
   std::optional<Heap> with_large_pool(Bytes size, Bytes free) const {
@@ -112,8 +115,8 @@ class HeapBuilder {
   }
 
   HeapTotals totals_;
-  PoolRules small_{sizes::unit, sizes::largest_small_block, sizes::small_segment, 1};
-  PoolRules large_{sizes::largest_small_block + sizes::unit, max_bytes, max_bytes, 32};
+  PoolRules small_{sizes::least_block, sizes::largest_small_block, sizes::small_segment, 1};
+  PoolRules large_{sizes::largest_small_block + sizes::least_block, max_bytes, max_bytes, 32};
   std::vector<HeapChunk> large_tensors_;
   std::vector<std::vector<HeapChunk>> small_tensors_;  // by segment
 };

@@ -4,18 +4,8 @@
 #include <vector>
 
 #include "core/heap.hpp"
-#include "harness/memory/caching.hpp"
 
 namespace oomlab {
-
-// The sizes by which PyTorch's caching allocator works, with its default settings.
-namespace pytorch_sizes {
-inline constexpr Bytes unit = CachingAllocator::least_block;
-inline constexpr Bytes largest_small_block = CachingAllocator::largest_small_block;
-inline constexpr Bytes small_segment = CachingAllocator::small_segment;
-inline constexpr Bytes least_own_segment = 10_MiB;
-inline constexpr Bytes shared_segment = AllocConf{}.large_segment_size;
-}  // namespace pytorch_sizes
 
 struct HeapTotals {
   Bytes allocated = 0, cached = 0;  // multiples of 512

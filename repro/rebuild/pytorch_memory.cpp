@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "harness/cases/overrides.hpp"
+#include "harness/memory/pytorch_sizes.hpp"
 #include "repro/rebuild/caching_heap.hpp"
 
 namespace oomlab {
@@ -14,11 +15,11 @@ Bytes nearest_multiple(Bytes value, Bytes step) { return round_down(value + step
 // Whole segments add up to a multiple of 2 MiB. Each figure moves towards that in proportion to how
 // coarsely it is printed.
 HeapTotals totals_within_rounding(const Figure& allocated, const Figure& cached) {
-  using pytorch_sizes::unit;
+  using pytorch_sizes::least_block;
   const Bytes sum = allocated.value + cached.value;
-  Bytes reserved = nearest_multiple(sum, pytorch_sizes::small_segment);
+  Bytes reserved = nearest_multiple(sum, pytorch_sizes::segment_step);
   if (reserved < allocated.low + cached.low || reserved > allocated.high + cached.high)
-    reserved = nearest_multiple(sum, unit);
+    reserved = nearest_multiple(sum, least_block);
   const auto width = [](const Figure& figure) {
     return static_cast<double>(figure.high - figure.low);
   };
@@ -27,7 +28,7 @@ HeapTotals totals_within_rounding(const Figure& allocated, const Figure& cached)
   const double shift = (static_cast<double>(reserved) - static_cast<double>(sum)) * width(finer) /
                        std::max(1.0, width(allocated) + width(cached));
   const auto moved = static_cast<Bytes>(std::max(0.0, static_cast<double>(finer.value) + shift));
-  const Bytes part = std::min(reserved, nearest_multiple(moved, unit));
+  const Bytes part = std::min(reserved, nearest_multiple(moved, least_block));
   return cached_is_finer ? HeapTotals{reserved - part, part} : HeapTotals{part, reserved - part};
 }
 
@@ -72,7 +73,7 @@ Bytes room_left(const Incident& incident, Bytes reserved, Bytes request,
         fmt::format("{} lower than that: the driver refused {} though it reported {} free",
                     assumed_limit, format_size(segment), format_size(free.value)));
   }
-  return segment - pytorch_sizes::unit;
+  return segment - pytorch_sizes::least_block;
 }
 
 }  // namespace
@@ -87,9 +88,10 @@ std::vector<MemoryWindow> request_sizes(const Incident& incident) {
   const Bytes last = round_down(stated.high, small_segment);
   // PyTorch 1.0 rounded to 128 KiB, and so names sizes that no segment has today.
   if (first > last) return {{stated.low - 128_KiB, stated.high}};
-  const MemoryWindow own{std::max(first - small_segment, least_own_segment - unit) + 1, last};
+  const MemoryWindow own{std::max(first - small_segment, least_own_segment - least_block) + 1,
+                         last};
   if (first > shared_segment || last < shared_segment) return {own};
-  return {{largest_small_block + 1, least_own_segment - unit}, own};
+  return {{largest_small_block + 1, least_own_segment - least_block}, own};
 }
 
 bool agrees_with_request(const Incident& incident, Bytes tensor) {
@@ -128,7 +130,8 @@ std::optional<LoggedConditions> caching_conditions(const Incident& incident, Byt
                     format_size(totals.allocated), format_size(totals.cached),
                     totals.cached == 0 ? "" : ", in holes that do not serve the request"));
   }
-  result.memory.limit = std::max(totals.allocated + totals.cached + left, pytorch_sizes::unit);
+  result.memory.limit =
+      std::max(totals.allocated + totals.cached + left, pytorch_sizes::least_block);
   if (!heap->regions.empty()) result.memory.heap = std::make_shared<const Heap>(*std::move(heap));
   return result;
 }

@@ -3,7 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "harness/cases/case_file.hpp"
-#include "harness/memory/caching.hpp"
+#include "harness/memory/pytorch_sizes.hpp"
 #include "repro/logs/read_log.hpp"
 #include "repro/reproduce.hpp"
 #include "tests/support/plain_network.hpp"
