@@ -1,43 +1,9 @@
 #include "harness/ledger.hpp"
 
 #include <algorithm>
-
-#include "harness/memory/bfc.hpp"
-#include "harness/memory/caching.hpp"
+#include <utility>
 
 namespace oomlab {
-namespace {
-
-BfcOptions bfc_options(const Case& subject, Platform platform) {
-  const bool is_old = subject.framework == FrameworkKind::tensorflow0 ||
-                      subject.framework == FrameworkKind::tensorflow1;
-  return {.allow_growth = subject.memory.allow_growth,
-          .garbage_collection =
-              subject.memory.garbage_collection.value_or(!is_old && platform == Platform::gpu),
-          .first_region_bytes = is_old ? 1_MiB : 2_MiB,
-          .backs_off_once = is_old};
-}
-
-std::unique_ptr<Allocator> case_allocator(const Case& subject, Platform platform, Memory& memory,
-                                          Bytes limit) {
-  const AllocatorKind kind = allocator_kind(subject, platform);
-  if (kind == AllocatorKind::bfc) {
-    return std::make_unique<BfcAllocator>(memory, limit, bfc_options(subject, platform));
-  }
-  if (kind == AllocatorKind::plain) return std::make_unique<PlainAllocator>(memory, limit);
-  return std::make_unique<CachingAllocator>(
-      memory, limit, CachingOptions{parse_alloc_conf(subject.memory.alloc_conf)});
-}
-
-}  // namespace
-
-AllocatorKind allocator_kind(const Case& subject, Platform platform) {
-  const MemoryConditions& conditions = subject.memory;
-  if (conditions.allocator) return *conditions.allocator;
-  const bool pools = subject.framework != FrameworkKind::none && platform == Platform::gpu;
-  if (!pools && !conditions.heap) return AllocatorKind::plain;
-  return subject.framework == FrameworkKind::pytorch ? AllocatorKind::caching : AllocatorKind::bfc;
-}
 
 OutOfMemory::OutOfMemory(Failure what)
     : Error("the {} refused {} for {} with {} in use", name_of(what.refused_by),

@@ -3,7 +3,7 @@
 #include <map>
 #include <memory>
 
-#include "harness/memory/allocator.hpp"
+#include "harness/memory/case_allocator.hpp"
 #include "harness/trial.hpp"
 
 namespace oomlab {
@@ -15,9 +15,6 @@ class OutOfMemory : public Error {
 
   Failure failure;
 };
-
-// The one that the case names, or else its framework's.
-AllocatorKind allocator_kind(const Case& subject, Platform platform);
 
 // A case's memory: sets up its conditions, places its requests and keeps the peaks.
 class Ledger {

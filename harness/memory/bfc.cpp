@@ -75,14 +75,15 @@ bool BfcAllocator::extend(Bytes size) {
   while (next_region_bytes_ < size) next_region_bytes_ *= 2;
   Bytes bytes = std::min(next_region_bytes_, available);
   std::optional<RegionId> region = add_region(bytes);
-  if (!region && !(std::exchange(has_backed_off_, true) && options_.backs_off_once)) {
-    while (!region) {
-      // TensorFlow multiplies in float, and double would give other sizes.
-      const Bytes smaller = round_up(static_cast<Bytes>(static_cast<float>(bytes) * 0.9F));
-      if (smaller < size || smaller == bytes) return false;
-      bytes = smaller;
-      region = add_region(bytes);
-    }
+  const bool backs_off = !(has_backed_off_ && options_.backs_off_once);
+  if (!region) has_backed_off_ = true;
+  while (!region && backs_off) {
+    // TensorFlow multiplies in float, and double would give other sizes.
+    constexpr float back_off = 0.9F;
+    const Bytes smaller = round_up(static_cast<Bytes>(static_cast<float>(bytes) * back_off));
+    if (smaller < size || smaller == bytes) return false;
+    bytes = smaller;
+    region = add_region(bytes);
   }
   if (!region) return false;
   pool_.add_region(*region, bytes);

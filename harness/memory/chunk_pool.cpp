@@ -6,9 +6,12 @@
 namespace oomlab {
 namespace {
 
+constexpr std::size_t bins_per_doubling = 16;
+constexpr std::size_t bins_per_word = 64;
+
 std::size_t bin_for_size(Bytes size) {
-  const std::size_t shift = std::bit_width(size / 32);
-  return shift * 16 + (size >> shift);
+  const std::size_t shift = std::bit_width(size / (2 * bins_per_doubling));
+  return shift * bins_per_doubling + (size >> shift);
 }
 
 }  // namespace
@@ -35,7 +38,7 @@ void ChunkPool::list(std::uint32_t handle) {
     const std::size_t bin = bin_for_size(size);
     if (bin >= bins_.size()) bins_.resize(bin + 1);
     chunk.entry = bins_[bin].insert({size, chunk.rank, region, offset, handle}).first;
-    filled_bins_[bin / 64] |= std::uint64_t{1} << bin % 64;
+    filled_bins_[bin / bins_per_word] |= std::uint64_t{1} << bin % bins_per_word;
     const bool is_idle = chunk.page == 0
                              ? is_whole(chunk.block)
                              : round_down(offset + size, chunk.page) >= offset + chunk.page;
@@ -51,7 +54,8 @@ void ChunkPool::unlist(std::uint32_t handle) {
   if (chunk.state != State::free) return;
   const std::size_t bin = bin_for_size(chunk.block.size);
   bins_[bin].erase(chunk.entry);
-  if (bins_[bin].empty()) filled_bins_[bin / 64] &= ~(std::uint64_t{1} << bin % 64);
+  if (bins_[bin].empty())
+    filled_bins_[bin / bins_per_word] &= ~(std::uint64_t{1} << bin % bins_per_word);
   if (chunk.idle_slot == none) return;
   chunks_[idle_.back()].idle_slot = chunk.idle_slot;
   idle_[chunk.idle_slot] = idle_.back();
@@ -125,8 +129,8 @@ Block ChunkPool::change(const Block& chunk, Bytes offset, Bytes size, State stat
 }
 
 std::optional<Block> ChunkPool::first_from_bin(std::size_t bin) const {
-  for (; bin < bins_.size(); bin = (bin / 64 + 1) * 64) {
-    const std::uint64_t filled = filled_bins_[bin / 64] >> bin % 64;
+  for (; bin < bins_.size(); bin = (bin / bins_per_word + 1) * bins_per_word) {
+    const std::uint64_t filled = filled_bins_[bin / bins_per_word] >> bin % bins_per_word;
     if (filled != 0) return bins_[bin + std::countr_zero(filled)].begin()->block();
   }
   return std::nullopt;

@@ -88,7 +88,8 @@ class ChunkPool {
 
   std::vector<Chunk> chunks_;
   std::vector<std::uint32_t> spare_handles_;
-  // Free chunks, in 16 bins for each power of two: small trees are much quicker than one large.
+  // Free chunks, in several bins for each power of two: small trees are much quicker than one
+  // large.
   std::vector<Index> bins_;
   std::array<std::uint64_t, 16> filled_bins_{};  // a bit for each
   Index unmapped_;

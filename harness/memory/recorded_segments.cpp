@@ -102,20 +102,18 @@ void RecordedSegments::settle() {
   allocator_.expect_address(0);
 }
 
-void RecordedSegments::report(std::vector<TraceEvent>* rows) {
+void RecordedSegments::list_calls(std::vector<TraceEvent>& rows) const {
   for (const SegmentChange& change : changes_) {
-    if (!rows) break;
     const bool is_whole =
         change.kind == SegmentChange::Kind::alloc || change.kind == SegmentChange::Kind::free;
-    rows->push_back({.kind = row_kind(change.kind),
-                     .is_placed = true,
-                     .stream = change.stream,
-                     .bytes = change.bytes,
-                     .region = number_of(change.region),
-                     .offset = is_whole ? known_[change.region].address : change.offset,
-                     .allocated_bytes = change.bytes});
+    rows.push_back({.kind = row_kind(change.kind),
+                    .is_placed = true,
+                    .stream = change.stream,
+                    .bytes = change.bytes,
+                    .region = number_of(change.region),
+                    .offset = is_whole ? known_[change.region].address : change.offset,
+                    .allocated_bytes = change.bytes});
   }
-  changes_.clear();
 }
 
 }  // namespace oomlab

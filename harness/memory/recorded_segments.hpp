@@ -21,8 +21,9 @@ class RecordedSegments {
   void follow(const TraceEvent& row);
   // After each request: numbers the new segments, and compares them with the rows before it.
   void settle();
-  // The calls to the device since the last time, as rows, if `rows` is not null.
-  void report(std::vector<TraceEvent>* rows);
+  // Appends a row for each call to the device that has not been forgotten.
+  void list_calls(std::vector<TraceEvent>& rows) const;
+  void forget_calls() { changes_.clear(); }
 
   RegionId number_of(RegionId region) const { return known_[region].number; }
 

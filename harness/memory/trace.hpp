@@ -1,28 +1,15 @@
 #pragma once
 
-#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "core/case.hpp"
-#include "harness/memory/bfc.hpp"
-#include "harness/memory/caching.hpp"
+#include "harness/memory/trace_settings.hpp"
 
 namespace oomlab {
 
 inline constexpr Bytes max_trace_bytes = 1_GiB;
 inline constexpr StreamId max_trace_streams = 1024;
-
-// For each size, 0 is no limit or not known.
-struct TraceSettings {
-  AllocatorKind allocator = AllocatorKind::bfc;
-  Bytes limit_bytes = 0;         // TensorFlow's limit, or what PyTorch's memory fraction allows
-  Bytes device_free_bytes = 0;   // the device refuses more
-  Bytes device_total_bytes = 0;  // of which per_process_memory_fraction is; else device_free_bytes
-  BfcOptions bfc;
-  AllocConf alloc_conf;
-};
 
 // A row of a trace. Those whose kind begins with init_ come before all others.
 struct TraceEvent {
@@ -85,9 +72,6 @@ std::string trace_csv(const Trace& trace);
 void restate_settings(Trace& trace);
 // Makes the settings those of another device.
 void fit_to_device(Trace& trace, Bytes usable_bytes, Bytes total_bytes);
-
-// `memory` stands for the device, so it is the caller's to make it refuse past device_free_bytes.
-std::unique_ptr<Allocator> make_allocator(const TraceSettings& settings, Memory& memory);
 
 struct Replay {
   Trace trace;  // with every placement computed

@@ -8,8 +8,6 @@
 namespace oomlab {
 namespace {
 
-Bytes cap_or_none(Bytes bytes) { return bytes != 0 ? bytes : max_bytes; }
-
 bool is_initial(const TraceEvent& row) {
   using enum TraceEvent::Kind;
   return row.kind == init_segment || row.kind == init_pages || row.kind == init_block;
@@ -23,7 +21,7 @@ class Replayer {
         options_(options),
         memory_(options.device ? *options.device : counted_,
                 cap_or_none(trace_.settings.device_free_bytes)),
-        allocator_(make_allocator(trace_.settings, memory_)),
+        allocator_(trace_allocator(trace_.settings, memory_)),
         slots_(trace_.id_count) {
     if (trace_.settings.allocator == AllocatorKind::caching) {
       segments_.emplace(static_cast<CachingAllocator&>(*allocator_), replay);
@@ -38,7 +36,8 @@ class Replayer {
       for (auto row = first_later; row != trace_.events.end(); ++row) {
         if (options_.stops_at_failure && replay_.failures != 0) break;
         // A free's slot is seldom in the processor's cache.
-        if (trace_.events.end() - row > 8) __builtin_prefetch(slots_.data() + row[8].id);
+        constexpr std::ptrdiff_t ahead = 8;
+        if (trace_.events.end() - row > ahead) __builtin_prefetch(slots_.data() + row[ahead].id);
         step(*row);
       }
     } catch (const InputError& error) {
@@ -59,29 +58,34 @@ class Replayer {
     bool is_requested = false;
   };
 
-  // The recorded state stands if it fits. If not, or in another allocator, the blocks that were
-  // live are requested afresh.
-  void start(std::span<TraceEvent> rows) {
+  // False if the recorded segments do not fit.
+  bool restore(std::span<TraceEvent> rows) {
     std::vector<TraceEvent*> in_order;
     for (TraceEvent& row : rows) in_order.push_back(&row);
     std::ranges::stable_sort(in_order, {}, [](const TraceEvent* row) {
       return std::tuple(row->kind, row->region, row->offset);
     });
-    bool stands = segments_.has_value();
     for (TraceEvent* row : in_order) {
       line_ = row->line;
-      if (!stands) break;
-      if (row->kind != Kind::init_block) {
-        // Expandable segments may pass PyTorch's cap by part of a page.
-        const Bytes slack = row->kind == Kind::init_pages ? row->allocated_bytes : 0;
-        stands = segments_->add_initial(*row) &&
-                 allocator_->reserved() <= cap_or_none(trace_.settings.limit_bytes) + slack;
-      } else if (row->is_placed) {
-        record(*row, open_slot(*row), segments_->place(*row));
+      if (row->kind == Kind::init_block) {
+        if (row->is_placed) record(*row, open_slot(*row), segments_->place(*row));
+        continue;
       }
+      // Expandable segments may pass PyTorch's cap by part of a page.
+      const Bytes slack = row->kind == Kind::init_pages ? row->allocated_bytes : 0;
+      if (!segments_->add_initial(*row) ||
+          allocator_->reserved() > cap_or_none(trace_.settings.limit_bytes) + slack)
+        return false;
     }
+    return true;
+  }
+
+  // The recorded state stands if it fits. If not, or in another allocator, the blocks that were
+  // live are requested afresh.
+  void start(std::span<TraceEvent> rows) {
+    const bool stands = segments_ && restore(rows);
     if (!stands) allocator_->empty_cache();
-    if (segments_) segments_->report(nullptr);
+    if (segments_) segments_->forget_calls();
     for (TraceEvent& row : rows) {
       line_ = row.line;
       if (row.kind == Kind::init_block && !(stands && row.is_placed)) request(row);
@@ -102,10 +106,13 @@ class Replayer {
     } else if (segments_) {
       segments_->follow(row);
     }
-    if (segments_) segments_->report(options_.lists_segments ? &listed_ : nullptr);
-    if (options_.lists_segments && (row.has_id() || row.kind == Kind::empty_cache)) {
-      listed_.push_back(row);
-    }
+    if (options_.lists_segments) list(row);
+    if (segments_) segments_->forget_calls();
+  }
+
+  void list(const TraceEvent& row) {
+    if (segments_) segments_->list_calls(listed_);
+    if (row.has_id() || row.kind == Kind::empty_cache) listed_.push_back(row);
   }
 
   Slot& open_slot(const TraceEvent& row) {
@@ -185,23 +192,6 @@ class Replayer {
 };
 
 }  // namespace
-
-std::unique_ptr<Allocator> make_allocator(const TraceSettings& settings, Memory& memory) {
-  if (settings.allocator == AllocatorKind::caching) {
-    CachingOptions options{.conf = settings.alloc_conf, .total_bytes = settings.device_total_bytes};
-    if (options.total_bytes == 0) options.total_bytes = settings.device_free_bytes;
-    if (settings.limit_bytes != 0) options.allowed = settings.limit_bytes;
-    return std::make_unique<CachingAllocator>(memory, max_bytes, options);
-  }
-  const Bytes limit = cap_or_none(settings.limit_bytes);
-  if (settings.allocator == AllocatorKind::plain) {
-    return std::make_unique<PlainAllocator>(memory, limit);
-  }
-  BfcOptions options = settings.bfc;
-  // Without a limit there is no "whole limit" to take at once.
-  options.allow_growth |= settings.limit_bytes == 0;
-  return std::make_unique<BfcAllocator>(memory, limit, options);
-}
 
 Replay replay_trace(Trace trace, const ReplayOptions& options) {
   Replay replay{.trace = std::move(trace)};

@@ -13,8 +13,10 @@ namespace {
 // The work is counted and not timed, so that every machine gives the same answer.
 std::size_t replays_allowed(const Workload& workload, std::size_t settings) {
   constexpr std::size_t most_events = 16'000'000;
-  return std::clamp<std::size_t>(most_events / settings / (workload.trace.events.size() + 1), 24,
-                                 6000);
+  constexpr std::size_t fewest_replays = 24;
+  constexpr std::size_t most_replays = 6000;
+  return std::clamp(most_events / settings / (workload.trace.events.size() + 1), fewest_replays,
+                    most_replays);
 }
 
 class FitFinder {
@@ -64,7 +66,8 @@ class FitFinder {
   // With as few digits as still complete.
   void express_as_fraction(MemoryFit& fit, Bytes card_bytes) const {
     const auto total = static_cast<double>(card_bytes);
-    for (int digits = 2; digits <= 12; ++digits) {
+    constexpr int most_digits = 12;
+    for (int digits = 2; digits <= most_digits; ++digits) {
       const double scale = std::pow(10.0, digits);
       const double fraction = std::ceil(static_cast<double>(*fit.cap) / total * scale) / scale;
       const Bytes cap = fraction_of_bytes(card_bytes, fraction);
@@ -82,9 +85,7 @@ class FitFinder {
 
 std::optional<Bytes> recorded_limit(const TraceSettings& settings) {
   const double fraction = settings.alloc_conf.per_process_memory_fraction;
-  const Bytes total =
-      settings.device_total_bytes != 0 ? settings.device_total_bytes : settings.device_free_bytes;
-  const Bytes share = fraction < 1 ? fraction_of_bytes(total, fraction) : 0;
+  const Bytes share = fraction < 1 ? fraction_of_bytes(settings.card_bytes(), fraction) : 0;
   std::optional<Bytes> limit;
   for (const Bytes stated : {settings.limit_bytes, settings.device_free_bytes, share}) {
     if (stated != 0) limit = std::min(stated, limit.value_or(stated));

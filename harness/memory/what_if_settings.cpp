@@ -24,8 +24,7 @@ WhatIfSetting bfc_setting(const Workload& workload, const BfcOptions& options) {
 }
 
 std::vector<WhatIfSetting> bfc_settings(const Workload& workload, const TraceSettings& recorded) {
-  BfcOptions options = recorded.bfc;
-  options.allow_growth |= recorded.limit_bytes == 0;  // as a replay has it
+  BfcOptions options = recorded.effective_bfc();
   std::vector<WhatIfSetting> settings{bfc_setting(workload, options)};
   for (const auto& [grows, collects] : {std::pair(false, false), {true, true}, {true, false}}) {
     options.allow_growth = grows;
@@ -57,7 +56,7 @@ std::vector<Bytes> split_sizes(const Workload& workload) {
   std::set<Bytes> distinct;
   for (const TraceEvent& row : workload.trace.events) {
     const Bytes size = round_down(row.bytes, 1_MiB);
-    if (row.is_request() && size > AllocConf{}.large_segment_size) distinct.insert(size);
+    if (row.is_request() && size > pytorch_sizes::shared_segment) distinct.insert(size);
   }
   std::vector<Bytes> sizes(distinct.begin(), distinct.end());
   if (sizes.size() <= most) return sizes;

@@ -12,7 +12,7 @@ namespace {
 void churn_under(const TraceSettings& settings, unsigned seed) {
   constexpr Bytes capacity = 500_MiB;
   CountedMemory memory(capacity);
-  std::unique_ptr<Allocator> allocator = make_allocator(settings, memory);
+  std::unique_ptr<Allocator> allocator = trace_allocator(settings, memory);
   std::mt19937_64 dice(seed);
   std::map<Address, Block> live;
   Bytes total = 0;

@@ -7,20 +7,10 @@
 #include <fmt/ranges.h>
 
 #include "harness/memory/trace.hpp"
+#include "harness/memory/trace_text.hpp"
 
 namespace oomlab {
 namespace {
-
-constexpr std::string_view trace_header = "event,id,bytes,region,offset,allocated_bytes";
-
-Bytes trace_number(std::string_view what, std::string_view text, Bytes most = max_bytes) {
-  const std::optional<std::int64_t> value = to_integer(text);
-  if (!value || *value < 0 || static_cast<Bytes>(*value) > most) {
-    throw InputError("{} must be a whole number in plain digits, at most {}, not '{}'", what,
-                     most == max_bytes ? "2^62" : format_count(most), text);
-  }
-  return static_cast<Bytes>(*value);
-}
 
 // A spreadsheet quotes cells, and pads short rows with empty ones.
 void split_trace_row(std::string_view line, std::vector<std::string_view>& cells) {
@@ -37,35 +27,6 @@ void split_trace_row(std::string_view line, std::vector<std::string_view>& cells
     start = end + 1;
   }
   while (!cells.empty() && cells.back().empty()) cells.pop_back();
-}
-
-void read_setting(const std::string& key, const std::string& value, TraceSettings& settings) {
-  static const std::vector<std::string> keys = split(
-      "allocator limit_bytes device_free_bytes device_total_bytes allow_growth garbage_collection "
-      "alloc_conf max_split_size expandable_segments seed",
-      ' ');
-  if (std::ranges::find(keys, key) == keys.end()) {
-    throw InputError("{}", unknown_name_message("setting", key, keys));
-  }
-  const auto number = [&] { return trace_number(key, value); };
-  if (key == "limit_bytes") settings.limit_bytes = number();
-  if (key == "device_free_bytes") settings.device_free_bytes = number();
-  if (key == "device_total_bytes") settings.device_total_bytes = number();
-  if (key == "allow_growth") settings.bfc.allow_growth = number() != 0;
-  if (key == "garbage_collection") settings.bfc.garbage_collection = number() != 0;
-  if (key == "allocator" && value == "plain") settings.allocator = AllocatorKind::plain;
-  if (key == "alloc_conf" ||
-      (key == "allocator" && (value == "caching" || value == "torch_cuda_native"))) {
-    settings.allocator = AllocatorKind::caching;
-  }
-  AllocConf& conf = settings.alloc_conf;
-  if (key == "alloc_conf") conf = parse_alloc_conf(value);
-  // These two are spelt as in a snapshot's own settings.
-  if (key == "expandable_segments") conf.expandable_segments = number() != 0;
-  if (key == "max_split_size" && value != "-1") {
-    conf.max_split_size =
-        parse_alloc_conf(fmt::format("max_split_size_mb:{}", number() / 1_MiB)).max_split_size;
-  }
 }
 
 class TraceReader {
@@ -96,7 +57,7 @@ class TraceReader {
                                     : std::string(cells_[0]);
     for (const std::string& word : split(std::string_view(comment).substr(1), ' ')) {
       const std::vector<std::string> pair = split(word, '=');
-      if (pair.size() == 2) read_setting(pair[0], pair[1], trace_.settings);
+      if (pair.size() == 2) read_trace_setting(pair[0], pair[1], trace_.settings);
     }
     if (std::ranges::all_of(comment, [](char letter) { return letter >= ' ' && letter <= '~'; })) {
       trace_.comment += comment + "\n";
@@ -120,6 +81,7 @@ class TraceReader {
     using Kind = TraceEvent::Kind;
     TraceEvent& row = trace_.events.emplace_back();
     row.line = line;
+    // Nearly all rows are these two, which spares parse_name its copies.
     if (cells_[event] != "alloc") {
       row.kind = cells_[event] == "free" ? Kind::free : parse_name<Kind>(cells_[event]);
     }
@@ -194,9 +156,9 @@ Trace parse_trace(std::string_view text, const std::string& path) {
   TraceReader reader(trace);
   // Excel's "CSV (Macintosh)" ends its lines with a carriage return alone.
   const char line_end = contains(text, "\n") ? '\n' : '\r';
-  // No row is shorter than "free,0".
-  trace.events.reserve(std::min<std::size_t>(std::ranges::count(text, line_end), text.size() / 7) +
-                       1);
+  constexpr std::string_view shortest_row = "free,0\n";
+  const auto line_ends = static_cast<std::size_t>(std::ranges::count(text, line_end));
+  trace.events.reserve(std::min(line_ends, text.size() / shortest_row.size()) + 1);
   for (std::uint32_t line = 1; !text.empty(); ++line) {
     const std::size_t end = std::min(text.find(line_end), text.size());
     try {
@@ -208,56 +170,6 @@ Trace parse_trace(std::string_view text, const std::string& path) {
   }
   if (!reader.has_header()) throw InputError("{}:1: expected the header '{}'", path, trace_header);
   return trace;
-}
-
-void restate_settings(Trace& trace) {
-  const TraceSettings& settings = trace.settings;
-  std::string& line = trace.comment = "#";
-  if (settings.allocator != AllocatorKind::bfc) line += " allocator=" + name_of(settings.allocator);
-  line += fmt::format(" limit_bytes={}", settings.limit_bytes);
-  if (settings.allocator == AllocatorKind::bfc) {
-    line += fmt::format(" allow_growth={:d} garbage_collection={:d}", settings.bfc.allow_growth,
-                        settings.bfc.garbage_collection);
-  }
-  line += fmt::format(" device_free_bytes={}", settings.device_free_bytes);
-  if (settings.device_total_bytes != 0) {
-    line += fmt::format(" device_total_bytes={}", settings.device_total_bytes);
-  }
-  if (settings.allocator == AllocatorKind::caching && settings.alloc_conf != AllocConf{}) {
-    line += " alloc_conf=" + alloc_conf_text(settings.alloc_conf);
-  }
-  line += '\n';
-}
-
-void fit_to_device(Trace& trace, Bytes usable_bytes, Bytes total_bytes) {
-  trace.settings.device_free_bytes = usable_bytes;
-  trace.settings.device_total_bytes = total_bytes;
-  restate_settings(trace);
-}
-
-std::string trace_csv(const Trace& trace) {
-  const bool has_streams =
-      std::ranges::any_of(trace.events, [](const TraceEvent& event) { return event.stream != 0; });
-  std::string text =
-      fmt::format("{}{}{}\n", trace.comment, trace_header, has_streams ? ",stream" : "");
-  const auto add_cell = [&](bool is_stated, Bytes value) {
-    text += ',';
-    if (!is_stated) return;
-    const fmt::format_int digits(value);
-    text.append(digits.data(), digits.size());
-  };
-  for (const TraceEvent& event : trace.events) {
-    text += name_of(event.kind);
-    add_cell(event.has_id() && trace.id_names.empty(), event.id);
-    if (event.has_id() && !trace.id_names.empty()) text += trace.id_names[event.id];
-    add_cell(event.kind != TraceEvent::Kind::empty_cache, event.bytes);
-    add_cell(event.is_placed, event.region);
-    add_cell(event.is_placed, event.offset);
-    add_cell(event.allocated_bytes != 0, event.allocated_bytes);
-    if (has_streams) add_cell(true, event.stream);
-    text += '\n';
-  }
-  return text;
 }
 
 }  // namespace oomlab

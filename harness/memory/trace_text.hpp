@@ -1,0 +1,24 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "core/bytes.hpp"
+#include "core/errors.hpp"
+#include "core/text.hpp"
+
+// How a trace file spells its columns and its numbers.
+namespace oomlab {
+
+inline constexpr std::string_view trace_header = "event,id,bytes,region,offset,allocated_bytes";
+
+inline Bytes trace_number(std::string_view what, std::string_view text, Bytes most = max_bytes) {
+  const std::optional<std::int64_t> value = to_integer(text);
+  if (!value || *value < 0 || static_cast<Bytes>(*value) > most) {
+    throw InputError("{} must be a whole number in plain digits, at most {}, not '{}'", what,
+                     most == max_bytes ? "2^62" : format_count(most), text);
+  }
+  return static_cast<Bytes>(*value);
+}
+
+}  // namespace oomlab
