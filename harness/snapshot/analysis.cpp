@@ -5,6 +5,7 @@
 
 #include "core/errors.hpp"
 #include "harness/memory/pytorch_sizes.hpp"
+#include "harness/snapshot/steps.hpp"
 
 namespace oomlab {
 namespace {

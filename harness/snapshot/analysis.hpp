@@ -1,6 +1,6 @@
 #pragma once
 
-#include "harness/snapshot/steps.hpp"
+#include "harness/snapshot/leaks.hpp"
 
 namespace oomlab {
 

@@ -144,10 +144,7 @@ class Historian {
     }
     history_.first_reserved = history_.peak_reserved = reserved_;
     history_.events.reserve(live_.size() + device_.entries.size());
-    for (const auto& [address, index] : live_) {
-      history_.allocations[index].is_older_than_trace = true;
-      allocate(0, index);
-    }
+    for (const auto& [address, index] : live_) allocate(0, index);
     history_.older_events = history_.events.size();
   }
 

@@ -10,7 +10,6 @@ struct RecordedBlock {
   LiveBlock block;
   Lane lane = 0;
   std::optional<std::uint32_t> segment;  // in History::segments
-  bool is_older_than_trace = false;
 };
 
 struct HistoryEvent {

@@ -9,7 +9,8 @@ namespace oomlab {
 // for a vast one, so all that is visited or copied is charged to a budget.
 class Records : public Pickle {
  public:
-  explicit Records(std::string_view bytes) : Pickle(bytes), budget_(4 * bytes.size() + 32_MiB) {}
+  explicit Records(std::string_view bytes)
+      : Pickle(bytes), budget_(least_budget + budget_per_byte * bytes.size()) {}
 
   void charge(Bytes cost) {
     if (cost > budget_) throw InputError("its shared values expand past the limit for its size");
@@ -18,7 +19,7 @@ class Records : public Pickle {
 
   Value record(Value value, std::string_view what) {
     if (kind(value) != Kind::dict) throw InputError("not a memory snapshot: {} is no dict", what);
-    charge(32 + size(value));
+    charge(record_cost + size(value));
     return value;
   }
 
@@ -32,6 +33,11 @@ class Records : public Pickle {
     for (std::size_t index = 0; index < count; ++index) visit(item(list, index));
   }
 
+  std::optional<std::int64_t> integer_at(Value dict, std::string_view key) const {
+    return integer(find(dict, key));
+  }
+  std::string_view text_at(Value dict, std::string_view key) const { return text(find(dict, key)); }
+
   // A size or an address.
   Bytes bytes_at(Value dict, std::string_view key, std::optional<Bytes> absent = {}) const {
     const Value value = find(dict, key);
@@ -43,6 +49,10 @@ class Records : public Pickle {
   }
 
  private:
+  static constexpr Bytes least_budget = 32_MiB;
+  static constexpr Bytes budget_per_byte = 4;
+  static constexpr Bytes record_cost = 32;
+
   Bytes budget_;
 };
 

@@ -88,35 +88,41 @@ class TraceMaker {
     trace_.events.push_back(row);
   }
 
-  void add(const HistoryEvent& event, bool is_initial) {
-    TraceEvent row{.line = is_initial ? 0 : event.entry + 1};
-    if (event.action == Action::alloc || event.action == Action::free) {
-      const RecordedBlock& made = history_.allocations[event.subject];
-      row.stream = stream_of(made.lane);
-      row.bytes = made.block.requested;
-      if (event.action == Action::free) {
-        row.kind = Kind::free;
-      } else {
-        row.kind = is_initial ? Kind::init_block : Kind::alloc;
-        ids_[event.subject] = trace_.id_count++;
-        if (made.segment) place(row, *made.segment, made.block.address);
-        if (is_initial) row.allocated_bytes = made.block.size;
-      }
-      row.id = ids_[event.subject];
-      return trace_.events.push_back(row);
+  void add_block(const HistoryEvent& event, bool is_initial, std::uint32_t line) {
+    const RecordedBlock& made = history_.allocations[event.subject];
+    TraceEvent row{.kind = Kind::free,
+                   .stream = stream_of(made.lane),
+                   .bytes = made.block.requested,
+                   .line = line};
+    if (event.action == Action::alloc) {
+      row.kind = is_initial ? Kind::init_block : Kind::alloc;
+      ids_[event.subject] = trace_.id_count++;
+      if (made.segment) place(row, *made.segment, made.block.address);
+      if (is_initial) row.allocated_bytes = made.block.size;
     }
+    row.id = ids_[event.subject];
+    trace_.events.push_back(row);
+  }
+
+  // Where the request succeeds after all, it must not stay live: the program never had it.
+  void add_failure(const SnapshotEntry& entry, std::uint32_t line) {
+    const std::uint32_t id = trace_.id_count++;
+    for (const Kind kind : {Kind::oom, Kind::free})
+      trace_.events.push_back({.kind = kind,
+                               .stream = stream_of(entry.lane),
+                               .id = id,
+                               .bytes = entry.size,
+                               .line = line});
+  }
+
+  void add(const HistoryEvent& event, bool is_initial) {
+    const std::uint32_t line = is_initial ? 0 : event.entry + 1;
+    if (event.action == Action::alloc || event.action == Action::free)
+      return add_block(event, is_initial, line);
     const SnapshotEntry& entry = device_.entries[event.entry];
     if (event.action == Action::reserve)
-      add_segment({entry.address, entry.size, event.subject}, false, row.line);
-    if (event.action != Action::oom) return;
-    row.stream = stream_of(entry.lane);
-    row.id = trace_.id_count++;
-    row.bytes = entry.size;
-    // Where the request succeeds after all, it must not stay live: the program never had it.
-    for (const Kind kind : {Kind::oom, Kind::free}) {
-      row.kind = kind;
-      trace_.events.push_back(row);
-    }
+      add_segment({entry.address, entry.size, event.subject}, false, line);
+    if (event.action == Action::oom) add_failure(entry, line);
   }
 
   const DeviceSnapshot& device_;

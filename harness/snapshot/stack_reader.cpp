@@ -46,7 +46,7 @@ const StackReader::Frame& StackReader::frame_of(Pickle::Value value) {
   records_.record(value, "a frame");
   const Frame& file = text_of(records_.find(value, "filename"));
   const Frame& function = text_of(records_.find(value, "name"));
-  const std::int64_t line = records_.integer(records_.find(value, "line")).value_or(0);
+  const std::int64_t line = records_.integer_at(value, "line").value_or(0);
   known_[value] = frames_.size();
   return frames_.emplace_back(Frame{mixed(mixed(file.hash, function.hash), line), value,
                                     file.author, function.empties_cache, function.walks_layers});
@@ -57,10 +57,9 @@ SiteId StackReader::site_of(const Frame& frame) {
   if (is_new) {
     constexpr std::size_t longest = 400;
     const Site& site = snapshot_.sites.emplace_back(
-        Site{std::string(records_.text(records_.find(frame.value, "filename")).substr(0, longest)),
-             std::string(records_.text(records_.find(frame.value, "name")).substr(0, longest)),
-             records_.integer(records_.find(frame.value, "line")).value_or(0),
-             frame.author == Author::user});
+        Site{std::string(records_.text_at(frame.value, "filename").substr(0, longest)),
+             std::string(records_.text_at(frame.value, "name").substr(0, longest)),
+             records_.integer_at(frame.value, "line").value_or(0), frame.author == Author::user});
     records_.charge(site.file.size() + site.function.size());
   }
   return found->second;
