@@ -200,17 +200,6 @@ std::string what_is_missing(const Incident& incident) {
 
 }  // namespace
 
-std::optional<Figure> tensor_in_segment(const Incident& incident) {
-  if (!incident.is_segment || !incident.requested) return std::nullopt;
-  Figure tensor = *incident.requested;
-  // Up to 1 MiB a tensor gets a segment of 2 MiB, up to 10 MiB one of 20, and beyond that the next
-  // multiple of 2.
-  if (tensor.value <= 2_MiB) return Figure{1_MiB, 1, 1_MiB, tensor.line};
-  tensor.low = tensor.value == 20_MiB ? 1_MiB : saturating_subtract(tensor.low, 2_MiB);
-  if (tensor.value < 1_GiB) tensor.high = tensor.value;
-  return tensor;
-}
-
 Diagnosis diagnose(const Incident& incident, const LogContext& context) {
   if (incident.fatal) {
     for (const auto test : {from_a_kill, oversized, taken_at_start, held_outside, device_refused,

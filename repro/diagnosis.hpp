@@ -1,6 +1,7 @@
 #pragma once
 
 #include "repro/incident.hpp"
+#include "repro/request_sizes.hpp"
 
 namespace oomlab {
 
@@ -14,9 +15,6 @@ struct Diagnosis {
   std::string arithmetic;          // one line: why this cause, or what is missing to tell
   std::vector<std::size_t> lines;  // of the figures that it rests on
 };
-
-// PyTorch reports the segment that it asked the driver for. This is the tensor that it was to hold.
-std::optional<Figure> tensor_in_segment(const Incident& incident);
 
 Diagnosis diagnose(const Incident& incident, const LogContext& context);
 

@@ -10,9 +10,9 @@
 #include "core/lists.hpp"
 #include "kernels/gpu_profile.hpp"
 #include "repro/rebuild/network_moments.hpp"
-#include "repro/rebuild/pytorch_layer.hpp"
 #include "repro/rebuild/pytorch_memory.hpp"
 #include "repro/rebuild/rebuild.hpp"
+#include "repro/request_sizes.hpp"
 
 namespace oomlab {
 namespace {
@@ -220,8 +220,7 @@ Case under_logged_limit(Case network, const Log& log) {
   network.expect.reset();
   network.memory = {.alloc_conf = network.memory.alloc_conf};
   if (states_caching_totals(*incident)) {
-    std::vector<std::string> unused;
-    const auto logged = caching_conditions(*incident, assumed_request(*incident, unused));
+    const auto logged = caching_conditions(*incident, likely_request_bytes(*incident));
     network.memory.limit = logged->memory.limit;
     for (const std::string& line : logged->assumed) {
       if (line.starts_with(assumed_limit)) network.assumed.push_back(line);

@@ -5,7 +5,7 @@
 #include <set>
 
 #include "harness/margin.hpp"
-#include "repro/rebuild/pytorch_memory.hpp"
+#include "repro/request_sizes.hpp"
 
 namespace oomlab {
 namespace {

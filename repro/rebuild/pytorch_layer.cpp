@@ -6,6 +6,7 @@
 
 #include "repro/rebuild/conditions.hpp"
 #include "repro/rebuild/pytorch_memory.hpp"
+#include "repro/request_sizes.hpp"
 
 namespace oomlab {
 namespace {
@@ -76,9 +77,9 @@ std::optional<Case> failing_as_logged(const Case& subject, const std::vector<std
 }  // namespace
 
 Bytes assumed_request(const Incident& incident, std::vector<std::string>& assumed) {
-  const std::vector<MemoryWindow> sizes = request_sizes(incident);
-  const Bytes bytes = std::clamp(incident.requested->value, sizes.back().from, sizes.back().to);
+  const Bytes bytes = likely_request_bytes(incident);
   if (!incident.is_segment) return bytes;
+  const std::vector<MemoryWindow> sizes = request_sizes(incident);
   std::vector<std::string> ranges;
   ranges.reserve(sizes.size());
   for (const auto& [from, to] : sizes)

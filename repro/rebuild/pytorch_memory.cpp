@@ -78,28 +78,6 @@ Bytes room_left(const Incident& incident, Bytes reserved, Bytes request,
 
 }  // namespace
 
-std::vector<MemoryWindow> request_sizes(const Incident& incident) {
-  using namespace pytorch_sizes;
-  if (!incident.requested) return {};
-  const Figure& stated = *incident.requested;
-  if (!incident.is_segment) return {{stated.low, stated.high}};
-  if (stated.value <= small_segment) return {{1, largest_small_block}};
-  const Bytes first = std::max(round_up(stated.low, small_segment), least_own_segment);
-  const Bytes last = round_down(stated.high, small_segment);
-  // PyTorch 1.0 rounded to 128 KiB, and so names sizes that no segment has today.
-  if (first > last) return {{stated.low - 128_KiB, stated.high}};
-  const MemoryWindow own{std::max(first - small_segment, least_own_segment - least_block) + 1,
-                         last};
-  if (first > shared_segment || last < shared_segment) return {own};
-  return {{largest_small_block + 1, least_own_segment - least_block}, own};
-}
-
-bool agrees_with_request(const Incident& incident, Bytes tensor) {
-  return std::ranges::any_of(request_sizes(incident), [&](const MemoryWindow& sizes) {
-    return sizes.from <= tensor && tensor <= sizes.to;
-  });
-}
-
 bool states_caching_totals(const Incident& incident) {
   return incident.is_segment && incident.requested && incident.limit && incident.in_use &&
          incident.cached;

@@ -5,11 +5,6 @@
 
 namespace oomlab {
 
-// The sizes that the logged tensor may have had, as inclusive ranges in rising order. PyTorch names
-// the segment that it wanted for the tensor. Empty if the log states no size.
-std::vector<MemoryWindow> request_sizes(const Incident& incident);
-bool agrees_with_request(const Incident& incident, Bytes tensor);
-
 // Whether this is the caching allocator's message, with what was allocated and reserved.
 bool states_caching_totals(const Incident& incident);
 

@@ -6,6 +6,7 @@
 #include "repro/logs/read_log.hpp"
 #include "repro/rebuild/rebuild.hpp"
 #include "repro/reproduce.hpp"
+#include "repro/request_sizes.hpp"
 #include "tests/repro/sample_logs.hpp"
 #include "tests/support/matchers.hpp"
 #include "tests/support/scripted_device.hpp"
@@ -139,11 +140,14 @@ TEST(Forms, TriedToAllocateIsASegment) {
   const auto tensor = [](const char* request) {
     const Figure figure = *tensor_in_segment(
         parse_log(torch_oom(request, "0 bytes", "7.50 GiB", "0 bytes"), "log").incidents[0]);
-    return std::pair(figure.low / 1_MiB, figure.high / 1_MiB);
+    return std::pair(figure.low, figure.high);
   };
-  EXPECT_EQ(tensor("2.00 MiB"), std::pair(Bytes{0}, Bytes{1}));
-  EXPECT_EQ(tensor("20.00 MiB"), std::pair(Bytes{1}, Bytes{20}));
-  EXPECT_EQ(tensor("64.00 MiB").second, 64);
+  EXPECT_EQ(tensor("2.00 MiB"), std::pair(Bytes{1}, 1_MiB));
+  EXPECT_EQ(tensor("10.00 MiB"), std::pair(10_MiB - 511, 10_MiB));  // smaller ones share 20 MiB
+  EXPECT_EQ(tensor("20.00 MiB"), std::pair(1_MiB + 1, 20_MiB));
+  EXPECT_EQ(tensor("64.00 MiB"), std::pair(62_MiB + 1, 64_MiB));
+  EXPECT_EQ(tensor("3.00 GiB"), std::pair(3066_MiB + 1, 3078_MiB));
+  EXPECT_EQ(tensor("247.50 MiB").first / 1_MiB, 247);  // PyTorch 1.0 rounded to 128 KiB
 }
 
 TEST(Forms, AnAllocatorSettingIsAdvisedOnlyIfItCouldHelp) {

@@ -5,9 +5,9 @@
 #include "harness/cases/case_file.hpp"
 #include "harness/memory/caching.hpp"
 #include "repro/logs/read_log.hpp"
-#include "repro/rebuild/pytorch_memory.hpp"
 #include "repro/rebuild/rebuild.hpp"
 #include "repro/reproduce.hpp"
+#include "repro/request_sizes.hpp"
 #include "tests/repro/sample_logs.hpp"
 #include "tests/support/scripted_device.hpp"
 
