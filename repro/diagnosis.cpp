@@ -24,7 +24,7 @@ Diagnosis resting_on(Cause cause, std::string arithmetic,
 
 Finding oversized(const Incident& incident, const LogContext& context) {
   const std::optional<Figure>& limit =
-      incident.limit || incident.device == "cpu" ? incident.limit : context.card_total;
+      incident.limit || incident.on_host() ? incident.limit : context.card_total;
   if (!incident.requested || !limit || incident.requested->low <= limit->high) return std::nullopt;
   return resting_on(Cause::oversized_tensor,
                     fmt::format("the request of {} alone exceeds the limit of {}",
@@ -33,8 +33,7 @@ Finding oversized(const Incident& incident, const LogContext& context) {
 }
 
 Finding taken_at_start(const Incident& incident, const LogContext& context) {
-  if (!context.card_total || !context.card_free_at_start || incident.device == "cpu")
-    return std::nullopt;
+  if (!context.card_total || !context.card_free_at_start || incident.on_host()) return std::nullopt;
   const Bytes taken =
       saturating_subtract(context.card_total->low, context.card_free_at_start->high);
   // A desktop, and Windows itself, take less than this.
@@ -47,7 +46,7 @@ Finding taken_at_start(const Incident& incident, const LogContext& context) {
 }
 
 Finding device_refused(const Incident& incident, const LogContext& /*context*/) {
-  if (!incident.requested || !incident.limit || !incident.pool || incident.device == "cpu" ||
+  if (!incident.requested || !incident.limit || !incident.pool || incident.on_host() ||
       incident.pool->high + round_up(incident.requested->high) > incident.limit->low) {
     return std::nullopt;
   }
@@ -78,14 +77,14 @@ Finding held_outside(const Incident& incident, const LogContext& /*context*/) {
   const Bytes used = saturating_subtract(incident.capacity->value, incident.device_free->value);
   const Bytes reserved = incident.in_use->value + incident.cached->value;
   const Bytes outside =
-      saturating_subtract(used, std::max(reserved, incident.own_process.value_or(Figure{}).value));
+      saturating_subtract(used, std::max(reserved, value_or_zero(incident.own_process)));
   // A context takes up to about 1 GiB, and in some builds nearly twice that.
   const bool may_be_context = !incident.own_process &&
                               outside < std::min<Bytes>(2_GiB, incident.capacity->value / 7) &&
                               incident.cached->value >= incident.requested->value;
-  const bool is_capped = incident.limit->high < incident.capacity->low &&
-                         incident.device_free->low >= incident.requested->high;
-  if (outside < 1_GiB || may_be_context || is_capped ||
+  const bool cap_refused =
+      incident.is_capped() && incident.device_free->low >= incident.requested->high;
+  if (outside < 1_GiB || may_be_context || cap_refused ||
       outside + incident.device_free->high + incident.cached->high < incident.requested->low)
     return std::nullopt;
   return resting_on(

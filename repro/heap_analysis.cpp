@@ -67,9 +67,8 @@ bool scales_with_batch(Bytes chunk, const Incident& incident, std::int64_t sampl
 void estimate_batch(HeapAnalysis& analysis, std::vector<ChunkGroup>& groups,
                     const Incident& incident, const LogContext& context) {
   const std::optional<std::int64_t> samples = samples_in(incident, context);
-  if (!samples || *samples < 2 || !incident.requested || incident.requested->value == 0 ||
-      !incident.limit || !incident.in_use || std::ranges::count(*incident.shape, 0) > 0 ||
-      incident.dtype.empty()) {
+  if (!samples || *samples < 2 || incident.request_bytes() == 0 || !incident.limit ||
+      !incident.in_use || std::ranges::count(*incident.shape, 0) > 0 || incident.dtype.empty()) {
     return;
   }
   double scaling = 0;

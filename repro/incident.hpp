@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <memory>
 #include <optional>
@@ -20,6 +21,10 @@ struct Figure {
   static Figure exact(Bytes bytes, std::size_t line) { return {bytes, bytes, bytes, line}; }
   bool is_exact() const { return low == high; }
 };
+
+inline Bytes value_or_zero(const std::optional<Figure>& figure) {
+  return figure ? figure->value : 0;
+}
 
 // From a TensorFlow 1.x node's definition.
 struct NodeAttributes {
@@ -77,6 +82,11 @@ struct Incident {
   std::shared_ptr<const Heap> heap;     // only if the dump is complete
   std::map<Bytes, std::uint64_t> chunks_in_use;  // their number, by size
   std::string occupancy;                         // the allocator's own picture of its pool
+
+  bool on_host() const { return device == "cpu"; }
+  Bytes request_bytes() const { return value_or_zero(requested); }
+  // Whether the program had limited itself to less than the card.
+  bool is_capped() const { return limit && capacity && limit->high < capacity->low; }
 };
 
 // A convolution as a line of source code in a traceback states it.
@@ -97,6 +107,8 @@ struct LogContext {
   bool uses_sessions = false;     // TensorFlow 1.x wording
   bool uses_tensorflow2 = false;  // wording that only 2.x has
   bool mentions_evaluation = false;
+
+  bool is_old_tensorflow() const { return uses_sessions && !uses_tensorflow2; }
 };
 
 struct Log {
@@ -106,7 +118,10 @@ struct Log {
   std::string framework;
   std::vector<std::string> notes;  // on how it was read
 
-  const Incident* first_fatal() const;
+  const Incident* first_fatal() const {
+    const auto found = std::ranges::find(incidents, true, &Incident::fatal);
+    return found == incidents.end() ? nullptr : &*found;
+  }
 };
 
 }  // namespace oomlab

@@ -74,7 +74,7 @@ class Adviser {
     if (!how.empty()) say("{}: {}{}", what, how, how.ends_with('`') ? "" : ".");
   }
 
-  bool on_host() const { return incident_.device == "cpu"; }
+  bool on_host() const { return incident_.on_host(); }
   bool is(std::string_view framework) const { return incident_.framework == framework; }
 
   void compare_with(const GpuProfile& card) {
@@ -142,7 +142,7 @@ class Adviser {
   void question_the_limit() {
     if (on_host()) return;
     const std::optional<Figure>& limit = incident_.limit;
-    if (limit && incident_.capacity && limit->high < incident_.capacity->low) {
+    if (incident_.is_capped()) {
       if (request_ <= incident_.device_free.value_or(Figure{}).high)
         offer("The program capped itself below the card's size. Lift the cap",
               remedies_.raise_limit);
@@ -211,8 +211,8 @@ class Adviser {
           "split that first.",
           largest.shape, format_size(largest.bytes));
     }
-    if (cause_ == Cause::oversized_tensor &&
-        request_ > 2 * incident_.limit.value_or(Figure{}).value && incident_.limit) {
+    if (cause_ == Cause::oversized_tensor && request_ > 2 * value_or_zero(incident_.limit) &&
+        incident_.limit) {
       say("One tensor is {} times the limit. Look at the failing line for a wrong shape, a "
           "broadcast or a whole data set.",
           request_ / std::max<Bytes>(incident_.limit->value, 1));
@@ -299,7 +299,7 @@ class Adviser {
 
   void mend_tensorflows_heap() {
     const Heap* heap = incident_.heap.get();
-    const bool is_old = is_old_tensorflow(context_);
+    const bool is_old = context_.is_old_tensorflow();
     if (heap != nullptr && heap->regions.size() > 1 && !on_host()) {
       say("The pool grew in {} regions, which never merge. Turn growth off ({}) for one region.",
           heap->regions.size(),

@@ -64,7 +64,7 @@ Remedies remedies_for(const Incident& incident, const LogContext& context) {
       {"numpy",
        {.lower_batch = "work on slices, or keep the array on disk with `numpy.memmap`",
         .precision = "`dtype=numpy.float32`"}}};
-  const bool is_old = incident.framework == "tensorflow" && is_old_tensorflow(context);
+  const bool is_old = incident.framework == "tensorflow" && context.is_old_tensorflow();
   const auto found = table.find(is_old ? "tensorflow1" : incident.framework);
   return found == table.end() ? Remedies{} : found->second;
 }

@@ -19,8 +19,4 @@ struct Remedies {
 
 Remedies remedies_for(const Incident& incident, const LogContext& context);
 
-inline bool is_old_tensorflow(const LogContext& context) {
-  return context.uses_sessions && !context.uses_tensorflow2;
-}
-
 }  // namespace oomlab

@@ -116,11 +116,6 @@ class LogParser {
 
 }  // namespace
 
-const Incident* Log::first_fatal() const {
-  const auto found = std::ranges::find(incidents, true, &Incident::fatal);
-  return found == incidents.end() ? nullptr : &*found;
-}
-
 Log parse_log(std::string_view text, const std::string& path) {
   LogParser parser(path);
   parser.feed(text);

@@ -110,7 +110,7 @@ void use_what_is_left(Case& subject, const Moment& moment, const Incident& incid
   const Bytes limit = incident.limit ? incident.limit->value : left;
   Bytes taken = 0;
   for (const auto& figure : {incident.in_use, incident.cached, incident.other_use})
-    taken += figure.value_or(Figure{}).value;
+    taken += value_or_zero(figure);
   left = std::min(left, saturating_subtract(limit, taken));
   if (left >= moment.request.bytes) {
     left = moment.request.bytes - 1;
@@ -133,10 +133,10 @@ MemoryWindow window_of(const Moment& moment) {
 
 void construct(Case& subject, const Moment& moment, const Incident& incident) {
   // A log may say what was in use, and still no limit.
-  const Bytes held = incident.limit
-                         ? 0
-                         : saturating_subtract(round_down(incident.in_use.value_or(Figure{}).value),
-                                               moment.live_bytes);
+  const Bytes held =
+      incident.limit
+          ? 0
+          : saturating_subtract(round_down(value_or_zero(incident.in_use)), moment.live_bytes);
   const MemoryWindow window{held + window_of(moment).from, held + window_of(moment).to};
   subject.expect->window = window;
   subject.memory = {.limit = round_down(window.from + (window.to - window.from) / 2),

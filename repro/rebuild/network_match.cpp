@@ -149,8 +149,7 @@ class Matcher {
   }
 
   Bytes rest_beside(const NetworkMoment& moment) const {
-    return round_down(
-        saturating_subtract(incident_.in_use.value_or(Figure{}).value, moment.live_bytes));
+    return round_down(saturating_subtract(value_or_zero(incident_.in_use), moment.live_bytes));
   }
 
   bool with_rest_held(Case subject, const NetworkMoment& moment) {
@@ -202,14 +201,14 @@ Case under_logged_limit(Case network, const Log& log) {
   const Incident* incident = log.first_fatal();
   if (incident == nullptr)
     throw NothingToRebuild("{} holds no fatal out-of-memory error", log.path);
-  if (!incident->requested || incident->requested->value == 0) {
+  if (incident->request_bytes() == 0) {
     throw NothingToRebuild("the OOM at line {} states no size, so no layer can be matched with it",
                            incident->line);
   }
-  network.platform = incident->device == "cpu" ? Platform::cpu : Platform::gpu;
+  network.platform = incident->on_host() ? Platform::cpu : Platform::gpu;
   if (incident->framework == "tensorflow") {
-    const bool is_old = log.context.uses_sessions && !log.context.uses_tensorflow2;
-    network.framework = is_old ? FrameworkKind::tensorflow1 : FrameworkKind::tensorflow;
+    network.framework =
+        log.context.is_old_tensorflow() ? FrameworkKind::tensorflow1 : FrameworkKind::tensorflow;
   } else if (incident->framework == "pytorch") {
     network.framework = FrameworkKind::pytorch;
   } else {
@@ -240,7 +239,7 @@ std::string likely_card(const Log& log) {
     return std::abs(static_cast<double>(model.total_bytes) / capacity - 1);
   };
   const GpuProfile& nearest = *std::ranges::min_element(gpu_catalogue(), {}, difference);
-  const bool has_room = incident->in_use.value_or(Figure{}).value < nearest.total_bytes;
+  const bool has_room = value_or_zero(incident->in_use) < nearest.total_bytes;
   return difference(nearest) < 0.01 && has_room ? nearest.name : "";
 }
 

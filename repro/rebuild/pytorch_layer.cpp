@@ -92,7 +92,7 @@ Bytes assumed_request(const Incident& incident, std::vector<std::string>& assume
 
 std::optional<Case> rebuild_pytorch_layer(const Incident& incident, const Case& base,
                                           const LayerOverrides& supplied, const StatedStep& step) {
-  if (!incident.requested || incident.requested->value == 0) return std::nullopt;
+  if (incident.request_bytes() == 0) return std::nullopt;
   Case subject = base;
   std::optional<std::int64_t> batch = step.batch;
   if (!supplied.op && incident.convolution) {

@@ -38,7 +38,7 @@ Bytes room_left(const Incident& incident, Bytes reserved, Bytes request,
                 std::vector<std::string>& assumed) {
   const Figure& limit = *incident.limit;
   const Figure capacity = incident.capacity.value_or(limit);
-  const bool is_capped = limit.high < capacity.low;
+  const bool is_capped = incident.is_capped();
   const Figure free = incident.device_free.value_or(
       Figure::exact(saturating_subtract(capacity.value, reserved), 0));
   Bytes left = free.value;

@@ -171,7 +171,7 @@ std::variant<Case, std::string> rebuild_layer(const Log& log, const Case& base,
 }
 
 Case bare_request(Case subject, const Incident& incident, const std::string& reason) {
-  if (!incident.requested || incident.requested->value == 0) {
+  if (incident.request_bytes() == 0) {
     throw NothingToRebuild("the OOM at line {} states no size, so there is nothing to rebuild",
                            incident.line);
   }
@@ -204,7 +204,7 @@ Case rebuild(const Log& log, const LayerOverrides& supplied, const StatedStep& s
   if (incident == nullptr)
     throw NothingToRebuild("{} holds no fatal out-of-memory error", log.path);
   Case base{.name = case_name_of(log),
-            .platform = incident->device == "cpu" ? Platform::cpu : Platform::gpu};
+            .platform = incident->on_host() ? Platform::cpu : Platform::gpu};
   if (incident->device.empty()) base.assumed.emplace_back("a GPU: not stated");
   if (incident->framework == "pytorch") {
     base.framework = FrameworkKind::pytorch;

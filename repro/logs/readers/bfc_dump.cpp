@@ -79,7 +79,7 @@ class BfcReader {
     Incident& incident = in_dump(match);
     incident.pool = match.exact(1);
     incident.limit = match.exact(2);
-    next_region_ = match.exact(3).value_or(Figure{}).value;
+    next_region_ = value_or_zero(match.exact(3));
   }
 
   void stats(const Match& match) {

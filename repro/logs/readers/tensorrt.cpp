@@ -10,7 +10,7 @@ Reader tensorrt_reader(Reading& reading) {
     const bool continues = open != nullptr && open->fatal &&
                            match.line() <= open->line + most_lines &&
                            (!open->requested || !match.has(1) ||
-                            open->requested->value == match.exact(1).value_or(Figure{}).value);
+                            open->requested->value == value_or_zero(match.exact(1)));
     return continues ? *open : reading.begin("tensorrt", match);
   };
   return {
