@@ -1,0 +1,40 @@
+#pragma once
+
+#include <fmt/format.h>
+
+#include "repro/advice/remedies.hpp"
+#include "repro/diagnosis.hpp"
+#include "repro/tensor_origin.hpp"
+
+namespace oomlab {
+
+// Under this size a tensor cannot be what fills a card.
+inline constexpr Bytes small_request = 16_MiB;
+
+// What the advice on one incident rests on.
+struct Situation {
+  const Incident& incident;
+  const LogContext& context;
+  Cause cause;
+  Remedies remedies = remedies_for(incident, context);
+  TensorOrigin origin = origin_of(incident, context);
+  std::optional<std::int64_t> samples = samples_in(incident, context);
+  Bytes request = incident.request_bytes();
+
+  bool is(std::string_view framework) const { return incident.framework == framework; }
+};
+
+struct AdviceList {
+  std::vector<std::string> items;
+
+  template <typename... Args>
+  void say(fmt::format_string<Args...> format, Args&&... args) {
+    items.push_back(fmt::format(format, std::forward<Args>(args)...));
+  }
+  // Says nothing if the framework has no such remedy.
+  void offer(std::string_view what, std::string_view how) {
+    if (!how.empty()) say("{}: {}{}", what, how, how.ends_with('`') ? "" : ".");
+  }
+};
+
+}  // namespace oomlab
