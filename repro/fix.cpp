@@ -1,6 +1,7 @@
+#include "repro/fix.hpp"
+
 #include "harness/bisect.hpp"
 #include "harness/memory/pytorch_sizes.hpp"
-#include "repro/reproduce.hpp"
 
 namespace oomlab {
 namespace {
@@ -97,30 +98,32 @@ class FixSearch {
     return false;
   }
 
+  // Under which `needed` more bytes could be had, if nothing were lost to padding.
+  Bytes least_limit_for(Bytes needed) const {
+    const MemoryConditions& memory = failing_.memory;
+    if (!memory.heap) return checked_add(memory.held, needed);
+    // The heap stays as it is, and can grow by regions.
+    const Bytes limit = checked_add(memory.heap->pool_bytes(), round_up(needed, 1_MiB));
+    // Where a driver refused what it reported free, the shortfall is not known.
+    const Bytes stated = memory.limit.value_or(0);
+    const bool should_have_fitted =
+        memory.allocator == AllocatorKind::caching && limit < stated + 1_KiB;
+    return should_have_fitted ? checked_add(stated, needed) : limit;
+  }
+
   bool more_memory() {
-    Case changed = failing_;
-    MemoryConditions& memory = changed.memory;
     Bytes needed = outline_of(failing_, runner_.info()).peak_bytes;
-    if (memory.allocator == AllocatorKind::caching) needed = caching_segment_size(needed);
-    if (memory.heap) {
-      // The heap stays as it is, and can grow by regions.
-      memory.limit = checked_add(memory.heap->pool_bytes(), round_up(needed, 1_MiB));
-      // Where a driver refused what it reported free, the shortfall is not known.
-      const Bytes stated = failing_.memory.limit.value_or(0);
-      if (memory.allocator == AllocatorKind::caching && *memory.limit < stated + 1_KiB) {
-        memory.limit = checked_add(stated, needed);
-      }
-    } else {
-      memory.limit = round_up(checked_add(memory.held, needed), 1_MiB);
-    }
+    if (failing_.memory.allocator == AllocatorKind::caching) needed = caching_segment_size(needed);
+    const Bytes had = failing_.memory.limit.value_or(runner_.info().usable_bytes);
+    Bytes limit = least_limit_for(needed);
+    Case changed = failing_;
     // Workspace and the allocator's padding come on top of the tensors.
     for (const Bytes extra : {Bytes{0}, needed / 8, needed, 4 * needed + 64_MiB}) {
-      memory.limit = round_up(checked_add(*memory.limit, extra), 1_MiB);
-      if (works(changed, fmt::format("enough memory: {} more, for a limit of {}",
-                                     format_size(saturating_subtract(
-                                         *memory.limit, failing_.memory.limit.value_or(
-                                                            runner_.info().usable_bytes))),
-                                     format_size(*memory.limit))))
+      limit = round_up(checked_add(limit, extra), 1_MiB);
+      changed.memory.limit = limit;
+      if (works(changed,
+                fmt::format("enough memory: {} more, for a limit of {}",
+                            format_size(saturating_subtract(limit, had)), format_size(limit))))
         return true;
       if (!fix_.trial.failed || fix_.trial.failed->refused_by != Refuser::limit) break;
     }

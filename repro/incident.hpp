@@ -42,6 +42,8 @@ enum class IncidentKind {
   convolution,   // likewise, of a convolution
 };
 
+using ChunkCounts = std::map<Bytes, std::uint64_t>;  // by size
+
 struct PeakBuffer {
   std::string shape;
   Bytes bytes = 0;
@@ -80,8 +82,8 @@ struct Incident {
   std::optional<Figure> pool;           // the part of the limit that the allocator has obtained
   std::optional<Figure> largest_chunk;  // ever handed out
   std::shared_ptr<const Heap> heap;     // only if the dump is complete
-  std::map<Bytes, std::uint64_t> chunks_in_use;  // their number, by size
-  std::string occupancy;                         // the allocator's own picture of its pool
+  ChunkCounts chunks_in_use;
+  std::string occupancy;  // the allocator's own picture of its pool
 
   bool on_host() const { return device == "cpu"; }
   Bytes request_bytes() const { return value_or_zero(requested); }

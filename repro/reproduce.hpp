@@ -1,15 +1,9 @@
 #pragma once
 
 #include "harness/runner.hpp"
+#include "repro/fix.hpp"
 
 namespace oomlab {
-
-// The control: the failing case with one stated thing changed.
-struct Fix {
-  std::string change;
-  std::optional<std::int64_t> batch;
-  Trial trial;
-};
 
 struct Reproduction {
   Case subject;  // as it was run
@@ -24,8 +18,5 @@ struct Reproduction {
 // Runs the case. It is reproduced if the first allocation to fail is the expected one, or, in a
 // case that expects none in particular, if any fails.
 Reproduction reproduce(Case subject, Runner& runner);
-
-// The smallest change that gets a failing case past its allocation, checked by a trial.
-Fix find_fix(const Case& failing, Runner& runner);
 
 }  // namespace oomlab

@@ -42,8 +42,8 @@ int reading_cost(const Clues& clues, const Shape& logical) {
   const bool is_one_dimensional = contains(names, "1d") || contains(names, "expanddims");
   const int line_cost = is_one_dimensional ? 0 : 6;
   return (is_square ? 0 : (is_line ? line_cost : 2)) +
-         (channels <= 3 || channels % 8 == 0 ? 0 : 1) +
-         (image.size() > 1 && image.back() <= 3 && !is_square ? 7 : 0);
+         (channels <= colour_channels || channels % 8 == 0 ? 0 : 1) +
+         (image.size() > 1 && image.back() <= colour_channels && !is_square ? 7 : 0);
 }
 
 }  // namespace oomlab

@@ -5,6 +5,8 @@
 
 namespace oomlab {
 
+inline constexpr std::int64_t colour_channels = 3;
+
 // One way to fill in what a log leaves open.
 struct Guess {
   Case subject;

@@ -59,11 +59,20 @@ class ConvGuesser {
   }
 
  private:
-  Shape spread(const Shape& values, const Shape& dims) const {
-    if (values.size() != 1) return values;
-    Shape all(axes_, values.front());
-    if (dims[2] == 1 && axes_ == 2) all.front() = 1;
-    return all;
+  // One value stands for every axis, but for the one that a line lacks.
+  Option<Shape> spread(Option<Shape> option, const Shape& dims) const {
+    if (option.value.size() != 1) return option;
+    option.value = Shape(axes_, option.value.front());
+    if (dims[2] == 1 && axes_ == 2) option.value.front() = 1;
+    return option;
+  }
+
+  bool is_possible(const Option<Shape>& option) const {
+    constexpr std::int64_t widest_window = 1024;
+    return option.value.size() == axes_ &&
+           std::ranges::all_of(option.value, [](std::int64_t value) {
+             return value >= 1 && value <= widest_window;
+           });
   }
 
   std::optional<Shape> stated_axes(const std::optional<Shape>& supplied,
@@ -102,16 +111,11 @@ class ConvGuesser {
         for (const auto& dilation : dilations()) {
           for (const auto& each_padding :
                stated_or<Padding>(padding, {{{.same = true}, same_cost}, {{}, 1}})) {
-            Window window{each_kernel, stride, dilation, each_padding};
-            bool is_whole = true;
-            for (Shape* values :
-                 {&window.kernel.value, &window.stride.value, &window.dilation.value}) {
-              *values = spread(*values, dims);
-              is_whole = is_whole && values->size() == axes_ &&
-                         std::ranges::all_of(
-                             *values, [](auto value) { return value >= 1 && value <= 1024; });
-            }
-            if (is_whole) all.push_back(window);
+            const Window window{spread(each_kernel, dims), spread(stride, dims),
+                                spread(dilation, dims), each_padding};
+            if (is_possible(window.kernel) && is_possible(window.stride) &&
+                is_possible(window.dilation))
+              all.push_back(window);
           }
         }
       }
@@ -159,12 +163,34 @@ class ConvGuesser {
     return guess;
   }
 
+  // Of the side that the log does not show: the input's channels, or the filters.
+  std::vector<Option<std::int64_t>> other_channels(const Shape& dims, Shape image,
+                                                   std::int64_t batch, const Window& window,
+                                                   bool is_output) const {
+    std::optional<std::int64_t> stated;
+    std::int64_t like = dims[1];
+    if (is_output) {
+      if (clues_.supplied.input) stated = clues_.supplied.input->front();
+      if (is_first_layer_) like = colour_channels;
+    } else {
+      stated = clues_.supplied.filters;
+      if (!stated && source_ != nullptr && source_->filters > 0) stated = source_->filters;
+      constexpr std::int64_t usual_first_filters = 32;
+      if (like <= colour_channels) like = usual_first_filters;
+      std::ranges::transform(image, window.stride.value, image.begin(), std::divides{});
+    }
+    if (is_depthwise_) stated = dims[1];
+    return stated_or(stated, axis_options(clues_, like,
+                                          {with_leading(batch, 1, image),
+                                           with_leading(dims[1], 1, window.kernel.value)}));
+  }
+
   void add_activation(const Shape& dims, Layout reading, const Window& window, Side side) {
     const bool is_output = side == Side::output;
     const bool is_result = is_output != (pass_ == Pass::backward_data);
     // Three filters are rare, and three input channels are not.
-    const int cost =
-        reading_cost(clues_, dims) + (is_result ? 0 : 3) + (is_output && dims[1] <= 3 ? 4 : 0);
+    const int cost = reading_cost(clues_, dims) + (is_result ? 0 : 3) +
+                     (is_output && dims[1] <= colour_channels ? 4 : 0);
     Guess guess = begin_guess(window, names_of(side), cost);
     Shape image = spatial_axes(dims);
     if (is_output) image = input_image(image, window);
@@ -183,19 +209,7 @@ class ConvGuesser {
             fmt::format("input size {}, the least that gives this tile", joined(image)));
       }
     }
-    Shape other_image = image;
-    if (!is_output)
-      std::ranges::transform(image, window.stride.value, other_image.begin(), std::divides{});
-    std::optional<std::int64_t> stated = is_output ? std::nullopt : clues_.supplied.filters;
-    if (is_output && clues_.supplied.input) stated = clues_.supplied.input->front();
-    if (!is_output && !stated && source_ != nullptr && source_->filters > 0)
-      stated = source_->filters;
-    if (is_depthwise_) stated = dims[1];
-    const auto usual = axis_options(
-        clues_, is_output && is_first_layer_ ? 3 : (is_output || dims[1] > 3 ? dims[1] : 32),
-        {with_leading(guess.subject.batch, 1, other_image),
-         with_leading(dims[1], 1, window.kernel.value)});
-    for (const Option<std::int64_t>& count : stated_or(stated, usual)) {
+    for (const auto& count : other_channels(dims, image, guess.subject.batch, window, is_output)) {
       Guess next = guess;
       take(next, is_output ? "input channels" : "filters", count, std::to_string(count.value));
       next.subject.input = image;

@@ -7,12 +7,8 @@
 
 #include <fmt/ranges.h>
 
-#include "core/lists.hpp"
-#include "kernels/gpu_profile.hpp"
+#include "harness/cases/overrides.hpp"
 #include "repro/rebuild/network_moments.hpp"
-#include "repro/rebuild/pytorch_memory.hpp"
-#include "repro/rebuild/rebuild.hpp"
-#include "repro/request_sizes.hpp"
 
 namespace oomlab {
 namespace {
@@ -119,7 +115,9 @@ class Matcher {
   double doubt_in(std::int64_t batch, Bytes own) const {
     const auto count = static_cast<std::uint64_t>(batch);
     const bool is_usual = std::has_single_bit(count) || batch == log_.context.stated_batch;
-    return std::abs(unexplained(own)) + (is_usual ? 0 : batch % 8 == 0 ? 0.0005 : 0.001);
+    constexpr double doubt_of_odd_batch = 0.001;
+    const double doubt = batch % 8 == 0 ? doubt_of_odd_batch / 2 : doubt_of_odd_batch;
+    return std::abs(unexplained(own)) + (is_usual ? 0 : doubt);
   }
 
   std::optional<Failure> failure_of(const Case& subject) {
@@ -173,8 +171,7 @@ class Matcher {
                   [](const std::string& line) { return line.starts_with(assumed_limit); });
     subject.assumed.push_back(
         fmt::format("{} chosen to refuse this request, with {} held and no cache: under the log's "
-                    "own figures the "
-                    "plan does not fail here",
+                    "own figures the plan does not fail here",
                     assumed_limit, format_size(held)));
     // Lasting workspaces are in no outline, so the step may stop a little early.
     constexpr int most_raises = 8;
@@ -196,52 +193,6 @@ class Matcher {
 };
 
 }  // namespace
-
-Case under_logged_limit(Case network, const Log& log) {
-  const Incident* incident = log.first_fatal();
-  if (incident == nullptr)
-    throw NothingToRebuild("{} holds no fatal out-of-memory error", log.path);
-  if (incident->request_bytes() == 0) {
-    throw NothingToRebuild("the OOM at line {} states no size, so no layer can be matched with it",
-                           incident->line);
-  }
-  network.platform = incident->on_host() ? Platform::cpu : Platform::gpu;
-  if (incident->framework == "tensorflow") {
-    network.framework =
-        log.context.is_old_tensorflow() ? FrameworkKind::tensorflow1 : FrameworkKind::tensorflow;
-  } else if (incident->framework == "pytorch") {
-    network.framework = FrameworkKind::pytorch;
-  } else {
-    network.assumed.push_back(
-        fmt::format("the steps of {}, since oomlab does not model the log's framework",
-                    name_of(network.framework)));
-  }
-  network.expect.reset();
-  network.memory = {.alloc_conf = network.memory.alloc_conf};
-  if (states_caching_totals(*incident)) {
-    const auto logged = caching_conditions(*incident, likely_request_bytes(*incident));
-    network.memory.limit = logged->memory.limit;
-    for (const std::string& line : logged->assumed) {
-      if (line.starts_with(assumed_limit)) network.assumed.push_back(line);
-    }
-  } else if (incident->limit && incident->limit->value != 0) {
-    network.memory.limit = incident->limit->value;
-  }
-  return network;
-}
-
-std::string likely_card(const Log& log) {
-  const Incident* incident = log.first_fatal();
-  if (!log.context.card.empty() || incident == nullptr || !incident->capacity)
-    return log.context.card;
-  const auto capacity = static_cast<double>(incident->capacity->value);
-  const auto difference = [&](const GpuProfile& model) {
-    return std::abs(static_cast<double>(model.total_bytes) / capacity - 1);
-  };
-  const GpuProfile& nearest = *std::ranges::min_element(gpu_catalogue(), {}, difference);
-  const bool has_room = value_or_zero(incident->in_use) < nearest.total_bytes;
-  return difference(nearest) < 0.01 && has_room ? nearest.name : "";
-}
 
 std::vector<NetworkMatch> match_network(const Case& network, const Log& log, StatedRun stated,
                                         Runner& runner) {

@@ -2,6 +2,7 @@
 
 #include "harness/runner.hpp"
 #include "repro/incident.hpp"
+#include "repro/rebuild/logged_run.hpp"
 
 // Finding where in a whole network, and at which batch, a log's failure fell.
 
@@ -27,13 +28,6 @@ struct NetworkMatch {
 struct StatedRun {
   bool batch = false, layout = false, limit = false;
 };
-
-// The network with the framework and limit of the log's first fatal OOM. Throws
-// NothingToRebuild if there is none, or it states no size.
-Case under_logged_limit(Case network, const Log& log);
-
-// The card that the log names, or else the model whose memory is the log's capacity.
-std::string likely_card(const Log& log);
 
 // The planned failures that agree with the log's, best first. `network` is under the log's limit.
 std::vector<NetworkMatch> match_network(const Case& network, const Log& log, StatedRun stated,

@@ -30,9 +30,8 @@ PerBatch through(std::int64_t batch, auto value, auto next_value) {
 
 std::set<std::int64_t> likely_batches(const Incident& incident, const PerBatch& size,
                                       const PerBatch& live, double most_batch) {
-  std::vector<MemoryWindow> windows = request_sizes(incident);
   std::set<std::int64_t> batches;
-  for (const auto& [from, to] : windows) {
+  for (const auto& [from, to] : request_sizes(incident)) {
     const double least = size.slope > 0 ? std::max(1.0, std::ceil(size.batch_for(from))) : 1;
     const double most = std::floor(std::min(most_batch, size.slope > 0 ? size.batch_for(to) : 1e9));
     if (least > most) continue;

@@ -49,6 +49,17 @@ std::vector<std::int64_t> batches_to_try(const Case& subject, const Incident& in
   return batches;
 }
 
+void take_stated_step(const StatedStep& step, Case& subject) {
+  subject.dtype = step.dtype.value_or(subject.dtype);
+  subject.layout = step.layout.value_or(subject.layout);
+  subject.pass = step.pass;
+  apply(CaseOverrides{.mode = step.pass ? std::nullopt : step.mode, .optimizer = step.optimizer},
+        subject);
+  if (!step.dtype) subject.assumed.emplace_back("type f32: not stated");
+  if (!step.layout) subject.assumed.emplace_back("layout nchw: not stated");
+  if (!step.mode && !step.pass) subject.assumed.emplace_back("the forward pass: not stated");
+}
+
 std::optional<Case> failing_as_logged(const Case& subject, const std::vector<std::int64_t>& batches,
                                       const Incident& incident) {
   std::vector<std::pair<std::int64_t, Moment>> candidates;
@@ -101,14 +112,7 @@ std::optional<Case> rebuild_pytorch_layer(const Incident& incident, const Case& 
     subject.platform = base.platform;
     batch = subject.batch;
   } else if (supplied.op && supplied.input) {
-    subject.dtype = step.dtype.value_or(subject.dtype);
-    subject.layout = step.layout.value_or(subject.layout);
-    subject.pass = step.pass;
-    apply(CaseOverrides{.mode = step.pass ? std::nullopt : step.mode, .optimizer = step.optimizer},
-          subject);
-    if (!step.dtype) subject.assumed.emplace_back("type f32: not stated");
-    if (!step.layout) subject.assumed.emplace_back("layout nchw: not stated");
-    if (!step.mode && !step.pass) subject.assumed.emplace_back("the forward pass: not stated");
+    take_stated_step(step, subject);
   } else if (supplied == LayerOverrides{}) {
     return std::nullopt;
   } else {

@@ -11,6 +11,9 @@ class NothingToRebuild : public Error {
   using Error::Error;
 };
 
+// The log's first fatal OOM. Throws NothingToRebuild if there is none.
+const Incident& failure_to_rebuild(const Log& log);
+
 // The convolution that a log states whole, whether or not it failed: that of a fatal error, else
 // the first.
 std::optional<Case> stated_convolution(const Log& log);

@@ -1,0 +1,58 @@
+#include "repro/rebuild/logged_run.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "kernels/gpu_profile.hpp"
+#include "repro/rebuild/pytorch_memory.hpp"
+#include "repro/rebuild/rebuild.hpp"
+#include "repro/request_sizes.hpp"
+
+namespace oomlab {
+
+Case under_logged_limit(Case network, const Log& log) {
+  const Incident& incident = failure_to_rebuild(log);
+  if (incident.request_bytes() == 0) {
+    throw NothingToRebuild("the OOM at line {} states no size, so no layer can be matched with it",
+                           incident.line);
+  }
+  network.platform = incident.on_host() ? Platform::cpu : Platform::gpu;
+  if (incident.framework == "tensorflow") {
+    network.framework =
+        log.context.is_old_tensorflow() ? FrameworkKind::tensorflow1 : FrameworkKind::tensorflow;
+  } else if (incident.framework == "pytorch") {
+    network.framework = FrameworkKind::pytorch;
+  } else {
+    network.assumed.push_back(
+        fmt::format("the steps of {}, since oomlab does not model the log's framework",
+                    name_of(network.framework)));
+  }
+  network.expect.reset();
+  network.memory = {.alloc_conf = network.memory.alloc_conf};
+  if (states_caching_totals(incident)) {
+    const auto logged = caching_conditions(incident, likely_request_bytes(incident));
+    network.memory.limit = logged->memory.limit;
+    for (const std::string& line : logged->assumed) {
+      if (line.starts_with(assumed_limit)) network.assumed.push_back(line);
+    }
+  } else if (incident.limit && incident.limit->value != 0) {
+    network.memory.limit = incident.limit->value;
+  }
+  return network;
+}
+
+std::string likely_card(const Log& log) {
+  const Incident* incident = log.first_fatal();
+  if (!log.context.card.empty() || incident == nullptr || !incident->capacity)
+    return log.context.card;
+  const auto capacity = static_cast<double>(incident->capacity->value);
+  const auto difference = [&](const GpuProfile& model) {
+    return std::abs(static_cast<double>(model.total_bytes) / capacity - 1);
+  };
+  const GpuProfile& nearest = *std::ranges::min_element(gpu_catalogue(), {}, difference);
+  const bool has_room = value_or_zero(incident->in_use) < nearest.total_bytes;
+  constexpr double most_difference = 0.01;
+  return difference(nearest) < most_difference && has_room ? nearest.name : "";
+}
+
+}  // namespace oomlab
