@@ -11,6 +11,11 @@ namespace {
 
 constexpr std::size_t most_named = 3;
 
+// A log's counts are not to be trusted to multiply within 64 bits.
+double group_bytes(const ChunkGroup& group) {
+  return static_cast<double>(group.size) * static_cast<double>(group.count);
+}
+
 std::string heap_map(const Heap& heap) {
   constexpr std::size_t cells = 64;
   const double cell_bytes = static_cast<double>(heap.pool_bytes()) / cells;
@@ -28,7 +33,9 @@ std::string heap_map(const Heap& heap) {
     }
   }
   std::string map;
-  for (const double share : used) map += share > 0.99 ? '#' : (share > 1e-12 ? '+' : '.');
+  constexpr double full = 0.99;
+  constexpr double rounding_error = 1e-12;
+  for (const double share : used) map += share > full ? '#' : (share > rounding_error ? '+' : '.');
   return map;
 }
 
@@ -74,8 +81,7 @@ void estimate_batch(HeapAnalysis& analysis, std::vector<ChunkGroup>& groups,
   double scaling = 0;
   for (ChunkGroup& group : groups) {
     group.scales_with_batch = scales_with_batch(group.size, incident, *samples);
-    if (group.scales_with_batch)
-      scaling += static_cast<double>(group.size) * static_cast<double>(group.count);
+    if (group.scales_with_batch) scaling += group_bytes(group);
   }
   scaling = std::min(scaling, static_cast<double>(incident.in_use->value));
   analysis.batch_bytes = static_cast<Bytes>(scaling);
@@ -113,10 +119,7 @@ std::optional<HeapAnalysis> analyse_heap(const Incident& incident, const LogCont
   groups.reserve(incident.chunks_in_use.size());
   for (const auto& [size, count] : incident.chunks_in_use) groups.push_back({size, count});
   estimate_batch(analysis, groups, incident, context);
-  const auto total = [](const ChunkGroup& group) {
-    return static_cast<double>(group.size) * static_cast<double>(group.count);
-  };
-  std::ranges::stable_sort(groups, std::greater{}, total);
+  std::ranges::stable_sort(groups, std::greater{}, group_bytes);
   groups.resize(std::min(groups.size(), most_named));
   analysis.largest_holders = std::move(groups);
   return analysis;

@@ -6,8 +6,6 @@
 
 namespace oomlab {
 
-inline constexpr std::size_t max_name_length = 1000;
-
 // One failure is printed in parts, and often several times over. Readers fill in one part after
 // another, and parts that agree become one incident.
 class IncidentList {
@@ -31,8 +29,5 @@ class IncidentList {
   std::size_t last_touched_ = 0;
   std::size_t dropped_ = 0;
 };
-
-// The bytes of an element of a type, by oomlab's name for it; 0 if the name is unknown.
-Bytes logged_type_size(std::string_view dtype);
 
 }  // namespace oomlab

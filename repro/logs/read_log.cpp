@@ -4,6 +4,7 @@
 #include <array>
 
 #include "repro/logs/readers/readers.hpp"
+#include "repro/logs/readers/tensorflow_node.hpp"
 #include "repro/logs/text/log_source.hpp"
 #include "repro/logs/text/notebook.hpp"
 #include "repro/logs/text/sieve.hpp"
@@ -48,7 +49,8 @@ class LogParser {
       is_utf16_ = text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF");
       if (looks_like_notebook(text) || contains(lower(path_), ".ipynb")) notebook_.emplace();
       // The outputs that were copied out of a notebook may keep its name.
-      if (text.find('{') > 16) notebook_.reset();
+      constexpr std::size_t longest_preamble = 16;
+      if (text.find('{') > longest_preamble) notebook_.reset();
     }
     if (notebook_) {
       if (notebook_->append(text).size() > max_notebook_bytes) {
@@ -98,7 +100,7 @@ class LogParser {
       incident.framework = owner_of_xla(reading_.frameworks_named, incident.framework == "xla");
     }
     if (incident.framework != "tensorflow") return;
-    finish_tensorflow(incident);
+    infer_node_and_op(incident);
     const auto announced = context.limits.find(incident.device);
     if (!incident.limit && announced != context.limits.end()) incident.limit = announced->second;
   }

@@ -4,20 +4,19 @@
 
 #include "core/graph.hpp"
 #include "repro/logs/readers/readers.hpp"
+#include "repro/logs/text/first_group.hpp"
 
 // Messages that state a whole convolution, whether or not memory ran out.
 
 namespace oomlab {
 namespace {
 
-std::string first_group(const std::string& text, const std::string& pattern) {
-  std::string value;
-  RE2::PartialMatch(text, RE2(pattern, RE2::Latin1), &value);
-  return value;
+std::string captured(const std::string& text, const std::string& pattern) {
+  return first_group(text, RE2(pattern, RE2::Latin1));
 }
 
 Shape listed(const std::string& text, const std::string& pattern, char separator = ',') {
-  std::string list = first_group(text, pattern);
+  std::string list = captured(text, pattern);
   std::ranges::replace(list, separator, ',');
   return parse_logged_shape(list).value_or(Shape{});
 }
@@ -45,7 +44,7 @@ std::optional<Case> from_parameters(const std::string& text) {
                                                   {"HALF", DType::f16},
                                                   {"BFLOAT16", DType::bf16},
                                                   {"DOUBLE", DType::f64}};
-  const auto type = types.find(first_group(text, R"(data_type=CUDNN_DATA_([A-Z]+(?:16)?))"));
+  const auto type = types.find(captured(text, R"(data_type=CUDNN_DATA_([A-Z]+(?:16)?))"));
   const Shape x = listed(text, R"(input:TensorDescriptor.*?dimA=([\d,]+))");
   if (type == types.end() || x.size() < 3) return std::nullopt;
   // These lists always have three values; those past the spatial axes are fillers.
@@ -67,7 +66,7 @@ std::optional<Case> from_parameters(const std::string& text) {
                           {.stride = per_axis("stride"),
                            .dilation = per_axis("dilation"),
                            .padding = {.amounts = per_axis("padding")},
-                           .groups = to_integer(first_group(text, R"(groups=(\d+))")).value_or(1)},
+                           .groups = to_integer(captured(text, R"(groups=(\d+))")).value_or(1)},
                           x, listed(text, R"(weight:FilterDescriptor.*?dimA=([\d,]+))"));
 }
 
@@ -97,14 +96,14 @@ std::optional<Case> from_custom_call(const std::string& text) {
     arrays.push_back(
         {parse_logged_shape(dims).value_or(Shape{}), parse_logged_shape(order).value_or(Shape{})});
   }
-  const std::string target = first_group(text, R"(cudnn\$conv(\w+))");
+  const std::string target = captured(text, R"(cudnn\$conv(\w+))");
   if (arrays.size() < 3 || target.empty()) return std::nullopt;
   Case subject{.pass = Pass::forward, .dtype = parse_name<DType>(type)};
   if (target.starts_with("BackwardInput")) subject.pass = Pass::backward_data;
   if (target.starts_with("BackwardFilter")) subject.pass = Pass::backward_filter;
   const HloArray& input = arrays[subject.pass == Pass::backward_data ? 0 : 1];
   const HloArray& filter = arrays[subject.pass == Pass::backward_filter ? 0 : 2];
-  const std::string labels = first_group(text, R"(dim_labels=([bf\d]+)_)");
+  const std::string labels = captured(text, R"(dim_labels=([bf\d]+)_)");
   const auto innermost = static_cast<std::size_t>(
       input.minor_to_major.empty() ? std::ssize(labels) - 1 : input.minor_to_major[0]);
   if (labels.find('f') == innermost) subject.layout = Layout::nhwc;
@@ -112,8 +111,8 @@ std::optional<Case> from_custom_call(const std::string& text) {
   Shape x = in_logical_order(input, labels, "bf");
   Layer layer{.stride = listed(text, R"(stride=([\dx]+))", 'x'),
               .dilation = listed(text, R"(rhs_dilate=([\dx]+))", 'x'),
-              .groups = to_integer(first_group(text, R"(feature_group_count=(\d+))")).value_or(1)};
-  for (const std::string& pair : split(first_group(text, R"(pad=(\d+_\d+(?:x\d+_\d+)*))"), 'x')) {
+              .groups = to_integer(captured(text, R"(feature_group_count=(\d+))")).value_or(1)};
+  for (const std::string& pair : split(captured(text, R"(pad=(\d+_\d+(?:x\d+_\d+)*))"), 'x')) {
     const Shape sides = listed(pair, "(.*)", '_');
     const std::size_t axis = layer.padding.amounts.size() + 2;
     if (sides.size() != 2 || axis >= x.size()) break;
@@ -123,7 +122,7 @@ std::optional<Case> from_custom_call(const std::string& text) {
   }
   return convolution_case(
       subject, layer, x,
-      in_logical_order(filter, first_group(text, R"(dim_labels=[bf\d]+_([oi\d]+))"), "oi"));
+      in_logical_order(filter, captured(text, R"(dim_labels=[bf\d]+_([oi\d]+))"), "oi"));
 }
 
 // It belongs to the failure that printed it, if there is one.
@@ -145,7 +144,8 @@ void state_convolution(Reading& reading, const Match& match, std::string_view fr
 
 Reader convolution_reader(Reading& reading) {
   // Autotuning can print thousands, and each takes a millisecond to read.
-  const auto budget = std::make_shared<int>(64);
+  constexpr int most_convolutions = 64;
+  const auto budget = std::make_shared<int>(most_convolutions);
   return {
       {{"ConvolutionParams",
         [&reading, budget](const Match& match) {

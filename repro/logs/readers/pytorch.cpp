@@ -3,8 +3,7 @@
 // The calls that allocate a layer's result, longest first where one begins another.
 #define OOMLAB_TORCH_OPS                                                                         \
   "(conv_transpose[123]d|conv[123]d|linear|batch_norm|layer_norm|group_norm|instance_norm|lstm|" \
-  "gru|"                                                                                         \
-  "log_softmax|softmax|(?:adaptive_)?(?:max|avg)_pool[123]d|dropout|embedding|interpolate|"      \
+  "gru|log_softmax|softmax|(?:adaptive_)?(?:max|avg)_pool[123]d|dropout|embedding|interpolate|"  \
   "leaky_relu|relu|gelu|silu|sigmoid|matmul|baddbmm|bmm|einsum|cat|stack|cross_entropy|"         \
   "scaled_dot_product_attention|multi_head_attention_forward|grid_sample|unfold|pad)"
 

@@ -1,6 +1,6 @@
-#include <re2/re2.h>
 
 #include "repro/logs/readers/readers.hpp"
+#include "repro/logs/text/first_group.hpp"
 
 namespace oomlab {
 namespace {
@@ -30,9 +30,7 @@ void add_peak_buffer(Reading& reading, const Match& match) {
   Incident* incident = reading.open(xla, match);
   const std::optional<Figure> size = match.rounded(1);
   if (incident == nullptr || !size || incident->peak_buffers.size() == most_kept) return;
-  std::string stated;
-  RE2::PartialMatch(match.following({"======"}), shape, &stated);
-  incident->peak_buffers.push_back({stated, size->value});
+  incident->peak_buffers.push_back({first_group(match.following({"======"}), shape), size->value});
 }
 
 }  // namespace

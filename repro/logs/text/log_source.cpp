@@ -1,6 +1,7 @@
 #include "repro/logs/text/log_source.hpp"
 
 #include <memory>
+#include <new>
 
 #include <archive.h>
 
@@ -12,15 +13,16 @@ namespace oomlab {
 std::string stream_file(const std::string& path, const TextSink& sink) {
   const Descriptor file = open_input(path);
   const std::unique_ptr<archive, int (*)(archive*)> reader(archive_read_new(), archive_read_free);
-  for (const auto enable : {archive_read_support_filter_gzip, archive_read_support_filter_zstd,
-                            archive_read_support_filter_xz, archive_read_support_filter_bzip2,
-                            archive_read_support_format_raw, archive_read_support_format_empty}) {
-    enable(reader.get());
-  }
+  if (!reader) throw std::bad_alloc();
   const auto cause = [&] {
     const char* text = archive_error_string(reader.get());
     return std::string(text == nullptr ? "the compressed data is cut or damaged" : text);
   };
+  for (const auto enable : {archive_read_support_filter_gzip, archive_read_support_filter_zstd,
+                            archive_read_support_filter_xz, archive_read_support_filter_bzip2,
+                            archive_read_support_format_raw, archive_read_support_format_empty}) {
+    if (enable(reader.get()) < ARCHIVE_WARN) throw InputError("cannot read {}: {}", path, cause());
+  }
   archive_entry* entry = nullptr;
   int status = archive_read_open_fd(reader.get(), file.get(), 128_KiB);
   if (status == ARCHIVE_OK) status = archive_read_next_header(reader.get(), &entry);

@@ -1,4 +1,4 @@
-#include "repro/logs/readers/readers.hpp"
+#include "repro/logs/readers/reader.hpp"
 
 namespace oomlab {
 
