@@ -1,7 +1,7 @@
 #include <gmock/gmock.h>
 
 #include "core/graph.hpp"
-#include "repro/advice/advice.hpp"
+#include "repro/diagnosis.hpp"
 #include "repro/heap_analysis.hpp"
 #include "repro/logs/read_log.hpp"
 #include "repro/rebuild/rebuild.hpp"
@@ -16,8 +16,9 @@ namespace {
 
 using ::testing::Contains;
 using ::testing::HasSubstr;
-using ::testing::Not;
+
 using testing::sample_log;
+using testing::torch_oom;
 
 // "framework device bytes op cause", with "-" for what is not stated.
 std::string gist(const std::string& text) {
@@ -28,24 +29,6 @@ std::string gist(const std::string& text) {
   return fmt::format("{} {} {} {} {}", incident->framework, or_dash(incident->device),
                      incident->requested ? std::to_string(incident->requested->value) : "-",
                      or_dash(incident->op), name_of(diagnose(*incident, log.context).cause));
-}
-
-std::vector<std::string> advice_for(const std::string& text,
-                                    const std::optional<GpuProfile>& card = std::nullopt) {
-  const Log log = parse_log(text, "log");
-  return advise(*log.first_fatal(), log.context, diagnose(*log.first_fatal(), log.context).cause,
-                card);
-}
-
-std::string torch_oom(const char* request, const char* free, const char* allocated,
-                      const char* cached) {
-  return fmt::format(
-      "CUDA out of memory. Tried to allocate {}. GPU 0 has a total capacty of 8.00 GiB of which {} "
-      "is free. Of the allocated "
-      "memory {} is allocated by PyTorch, and {} is reserved by PyTorch but unallocated. If "
-      "reserved but unallocated "
-      "memory is large try setting max_split_size_mb to avoid fragmentation.\n",
-      request, free, allocated, cached);
 }
 
 TEST(Forms, EachFrameworksMessageIsRead) {
@@ -148,21 +131,6 @@ TEST(Forms, TriedToAllocateIsASegment) {
   EXPECT_EQ(tensor("64.00 MiB"), std::pair(62_MiB + 1, 64_MiB));
   EXPECT_EQ(tensor("3.00 GiB"), std::pair(3066_MiB + 1, 3078_MiB));
   EXPECT_EQ(tensor("247.50 MiB").first / 1_MiB, 247);  // PyTorch 1.0 rounded to 128 KiB
-}
-
-TEST(Forms, AnAllocatorSettingIsAdvisedOnlyIfItCouldHelp) {
-  EXPECT_THAT(advice_for(sample_log("pytorch-new.log")).front(),
-              HasSubstr("expandable_segments:True"));
-  EXPECT_THAT(advice_for(torch_oom("1.00 GiB", "600.00 MiB", "6.50 GiB", "500.00 MiB")),
-              Contains(HasSubstr("max_split_size_mb")));
-  EXPECT_THAT(advice_for(torch_oom("1.00 GiB", "100.00 MiB", "7.00 GiB", "500.00 MiB")),
-              Not(Contains(HasSubstr("ALLOC_CONF"))));
-}
-
-TEST(Forms, AnUnknownCauseIsStillHeldAgainstTheCard) {
-  const std::vector<std::string> advice = advice_for(sample_log("jax.log"), find_gpu("t4"));
-  EXPECT_THAT(advice[0], HasSubstr("41% of the 14.57 GiB of a t4"));
-  EXPECT_THAT(advice[1], HasSubstr("f32[16,8192,8192]"));
 }
 
 TEST(Forms, StatedConvolutionsBecomeCases) {

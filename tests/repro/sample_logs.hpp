@@ -26,6 +26,19 @@ inline std::string tensorflow_oom(std::string_view shape, std::string_view node,
       shape, type, device, node);
 }
 
+inline const std::string oom_of_64_mib = tensorflow_oom("16,64,128,128", "{{node c/Conv2D}}");
+
+inline std::string torch_oom(const char* request, const char* free, const char* allocated,
+                             const char* cached) {
+  return fmt::format(
+      "CUDA out of memory. Tried to allocate {}. GPU 0 has a total capacty of 8.00 GiB of which {} "
+      "is free. Of the allocated "
+      "memory {} is allocated by PyTorch, and {} is reserved by PyTorch but unallocated. If "
+      "reserved but unallocated "
+      "memory is large try setting max_split_size_mb to avoid fragmentation.\n",
+      request, free, allocated, cached);
+}
+
 inline std::string bfc_stats(Bytes limit, Bytes in_use, Bytes largest_chunk = 64_GiB) {
   return fmt::format(
       "Stats:\nLimit: {}\nInUse: {}\nMaxInUse: {}\nNumAllocs: 7\nMaxAllocSize: {}\n\n", limit,
