@@ -22,8 +22,7 @@ void shrink_the_weights(const Situation& facts, AdviceList& advice) {
     advice.say(
         "It failed while the weights were being created or moved to the device, so no batch size "
         "changes it. Load them in half the size (`model.to(torch.bfloat16)` first), or take a "
-        "smaller "
-        "model or a larger card.");
+        "smaller model or a larger card.");
     return;
   }
   advice.say(

@@ -32,10 +32,9 @@ inline std::string torch_oom(const char* request, const char* free, const char* 
                              const char* cached) {
   return fmt::format(
       "CUDA out of memory. Tried to allocate {}. GPU 0 has a total capacty of 8.00 GiB of which {} "
-      "is free. Of the allocated "
-      "memory {} is allocated by PyTorch, and {} is reserved by PyTorch but unallocated. If "
-      "reserved but unallocated "
-      "memory is large try setting max_split_size_mb to avoid fragmentation.\n",
+      "is free. Of the allocated memory {} is allocated by PyTorch, and {} is reserved by PyTorch "
+      "but unallocated. If reserved but unallocated memory is large try setting max_split_size_mb "
+      "to avoid fragmentation.\n",
       request, free, allocated, cached);
 }
 

@@ -92,9 +92,8 @@ TEST(TensorFlowLogs, TypesHaveTheirSizes) {
 TEST(TensorFlowLogs, DifferentFailuresStayApartAndWarningsAreNotFatal) {
   const Log log = parse_log(
       "Allocator (GPU_0_bfc) ran out of memory trying to allocate 1.07GiB with freed_by_count=0. "
-      "The caller "
-      "indicates that this is not a failure, but may mean that there could be performance "
-      "gains.\n" +
+      "The caller indicates that this is not a failure, but may mean that there could be "
+      "performance gains.\n" +
           tensorflow_oom("2,3", "{{node a}}") + tensorflow_oom("2,3", "{{node b}}") +
           tensorflow_oom("2,3", "{{node a}}"),
       "log");
