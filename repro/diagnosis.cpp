@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "harness/memory/pytorch_sizes.hpp"
+
 namespace oomlab {
 namespace {
 
@@ -22,7 +24,7 @@ Diagnosis resting_on(Cause cause, std::string arithmetic,
 
 Finding oversized(const Incident& incident, const LogContext& context) {
   const std::optional<Figure>& limit =
-      incident.limit || incident.device == "cpu" ? incident.limit : context.card_total;
+      incident.limit || incident.on_host() ? incident.limit : context.card_total;
   if (!incident.requested || !limit || incident.requested->low <= limit->high) return std::nullopt;
   return resting_on(Cause::oversized_tensor,
                     fmt::format("the request of {} alone exceeds the limit of {}",
@@ -31,8 +33,7 @@ Finding oversized(const Incident& incident, const LogContext& context) {
 }
 
 Finding taken_at_start(const Incident& incident, const LogContext& context) {
-  if (!context.card_total || !context.card_free_at_start || incident.device == "cpu")
-    return std::nullopt;
+  if (!context.card_total || !context.card_free_at_start || incident.on_host()) return std::nullopt;
   const Bytes taken =
       saturating_subtract(context.card_total->low, context.card_free_at_start->high);
   // A desktop, and Windows itself, take less than this.
@@ -45,7 +46,7 @@ Finding taken_at_start(const Incident& incident, const LogContext& context) {
 }
 
 Finding device_refused(const Incident& incident, const LogContext& /*context*/) {
-  if (!incident.requested || !incident.limit || !incident.pool || incident.device == "cpu" ||
+  if (!incident.requested || !incident.limit || !incident.pool || incident.on_host() ||
       incident.pool->high + round_up(incident.requested->high) > incident.limit->low) {
     return std::nullopt;
   }
@@ -76,14 +77,14 @@ Finding held_outside(const Incident& incident, const LogContext& /*context*/) {
   const Bytes used = saturating_subtract(incident.capacity->value, incident.device_free->value);
   const Bytes reserved = incident.in_use->value + incident.cached->value;
   const Bytes outside =
-      saturating_subtract(used, std::max(reserved, incident.own_process.value_or(Figure{}).value));
+      saturating_subtract(used, std::max(reserved, value_or_zero(incident.own_process)));
   // A context takes up to about 1 GiB, and in some builds nearly twice that.
   const bool may_be_context = !incident.own_process &&
                               outside < std::min<Bytes>(2_GiB, incident.capacity->value / 7) &&
                               incident.cached->value >= incident.requested->value;
-  const bool is_capped = incident.limit->high < incident.capacity->low &&
-                         incident.device_free->low >= incident.requested->high;
-  if (outside < 1_GiB || may_be_context || is_capped ||
+  const bool cap_refused =
+      incident.is_capped() && incident.device_free->low >= incident.requested->high;
+  if (outside < 1_GiB || may_be_context || cap_refused ||
       outside + incident.device_free->high + incident.cached->high < incident.requested->low)
     return std::nullopt;
   return resting_on(
@@ -115,9 +116,7 @@ Finding from_the_cache(const Incident& incident, const LogContext& /*context*/) 
       saturating_subtract(incident.limit->value, incident.in_use->value + cached.value);
   const Bytes free =
       std::min(under_limit, incident.device_free.value_or(Figure::exact(max_bytes, 0)).value);
-  // The driver cannot hand out the last of what it calls free.
-  constexpr Bytes unusable = 256_MiB;
-  if (free >= request.high + unusable) {
+  if (free >= request.high + pytorch_sizes::driver_slack) {
     return resting_on(Cause::unknown,
                       fmt::format("the driver refused {} though it reported {} free, as happens on "
                                   "Windows and WSL when host memory is short",
@@ -199,17 +198,6 @@ std::string what_is_missing(const Incident& incident) {
 }
 
 }  // namespace
-
-std::optional<Figure> tensor_in_segment(const Incident& incident) {
-  if (!incident.is_segment || !incident.requested) return std::nullopt;
-  Figure tensor = *incident.requested;
-  // Up to 1 MiB a tensor gets a segment of 2 MiB, up to 10 MiB one of 20, and beyond that the next
-  // multiple of 2.
-  if (tensor.value <= 2_MiB) return Figure{1_MiB, 1, 1_MiB, tensor.line};
-  tensor.low = tensor.value == 20_MiB ? 1_MiB : saturating_subtract(tensor.low, 2_MiB);
-  if (tensor.value < 1_GiB) tensor.high = tensor.value;
-  return tensor;
-}
 
 Diagnosis diagnose(const Incident& incident, const LogContext& context) {
   if (incident.fatal) {

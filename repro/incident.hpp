@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <memory>
 #include <optional>
@@ -21,6 +22,10 @@ struct Figure {
   bool is_exact() const { return low == high; }
 };
 
+inline Bytes value_or_zero(const std::optional<Figure>& figure) {
+  return figure ? figure->value : 0;
+}
+
 // From a TensorFlow 1.x node's definition.
 struct NodeAttributes {
   std::optional<Layout> layout;
@@ -36,6 +41,8 @@ enum class IncidentKind {
   memory_table,  // not a failure, but a statement of memory use
   convolution,   // likewise, of a convolution
 };
+
+using ChunkCounts = std::map<Bytes, std::uint64_t>;  // by size
 
 struct PeakBuffer {
   std::string shape;
@@ -75,8 +82,13 @@ struct Incident {
   std::optional<Figure> pool;           // the part of the limit that the allocator has obtained
   std::optional<Figure> largest_chunk;  // ever handed out
   std::shared_ptr<const Heap> heap;     // only if the dump is complete
-  std::map<Bytes, std::uint64_t> chunks_in_use;  // their number, by size
-  std::string occupancy;                         // the allocator's own picture of its pool
+  ChunkCounts chunks_in_use;
+  std::string occupancy;  // the allocator's own picture of its pool
+
+  bool on_host() const { return device == "cpu"; }
+  Bytes request_bytes() const { return value_or_zero(requested); }
+  // Whether the program had limited itself to less than the card.
+  bool is_capped() const { return limit && capacity && limit->high < capacity->low; }
 };
 
 // A convolution as a line of source code in a traceback states it.
@@ -97,6 +109,8 @@ struct LogContext {
   bool uses_sessions = false;     // TensorFlow 1.x wording
   bool uses_tensorflow2 = false;  // wording that only 2.x has
   bool mentions_evaluation = false;
+
+  bool is_old_tensorflow() const { return uses_sessions && !uses_tensorflow2; }
 };
 
 struct Log {
@@ -106,7 +120,10 @@ struct Log {
   std::string framework;
   std::vector<std::string> notes;  // on how it was read
 
-  const Incident* first_fatal() const;
+  const Incident* first_fatal() const {
+    const auto found = std::ranges::find(incidents, true, &Incident::fatal);
+    return found == incidents.end() ? nullptr : &*found;
+  }
 };
 
 }  // namespace oomlab

@@ -10,7 +10,6 @@ struct RecordedBlock {
   LiveBlock block;
   Lane lane = 0;
   std::optional<std::uint32_t> segment;  // in History::segments
-  bool is_older_than_trace = false;
 };
 
 struct HistoryEvent {
@@ -42,8 +41,5 @@ struct History {
 };
 
 History rebuild_history(const DeviceSnapshot& device, const AllocConf& conf);
-
-// Whether so much of the device was free that only a memory fraction explains a failure.
-bool is_capped(Bytes request, Bytes device_free);
 
 }  // namespace oomlab

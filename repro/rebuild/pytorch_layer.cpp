@@ -6,6 +6,7 @@
 
 #include "repro/rebuild/conditions.hpp"
 #include "repro/rebuild/pytorch_memory.hpp"
+#include "repro/request_sizes.hpp"
 
 namespace oomlab {
 namespace {
@@ -48,6 +49,17 @@ std::vector<std::int64_t> batches_to_try(const Case& subject, const Incident& in
   return batches;
 }
 
+void take_stated_step(const StatedStep& step, Case& subject) {
+  subject.dtype = step.dtype.value_or(subject.dtype);
+  subject.layout = step.layout.value_or(subject.layout);
+  subject.pass = step.pass;
+  apply(CaseOverrides{.mode = step.pass ? std::nullopt : step.mode, .optimizer = step.optimizer},
+        subject);
+  if (!step.dtype) subject.assumed.emplace_back("type f32: not stated");
+  if (!step.layout) subject.assumed.emplace_back("layout nchw: not stated");
+  if (!step.mode && !step.pass) subject.assumed.emplace_back("the forward pass: not stated");
+}
+
 std::optional<Case> failing_as_logged(const Case& subject, const std::vector<std::int64_t>& batches,
                                       const Incident& incident) {
   std::vector<std::pair<std::int64_t, Moment>> candidates;
@@ -76,9 +88,9 @@ std::optional<Case> failing_as_logged(const Case& subject, const std::vector<std
 }  // namespace
 
 Bytes assumed_request(const Incident& incident, std::vector<std::string>& assumed) {
-  const std::vector<MemoryWindow> sizes = request_sizes(incident);
-  const Bytes bytes = std::clamp(incident.requested->value, sizes.back().from, sizes.back().to);
+  const Bytes bytes = likely_request_bytes(incident);
   if (!incident.is_segment) return bytes;
+  const std::vector<MemoryWindow> sizes = request_sizes(incident);
   std::vector<std::string> ranges;
   ranges.reserve(sizes.size());
   for (const auto& [from, to] : sizes)
@@ -91,7 +103,7 @@ Bytes assumed_request(const Incident& incident, std::vector<std::string>& assume
 
 std::optional<Case> rebuild_pytorch_layer(const Incident& incident, const Case& base,
                                           const LayerOverrides& supplied, const StatedStep& step) {
-  if (!incident.requested || incident.requested->value == 0) return std::nullopt;
+  if (incident.request_bytes() == 0) return std::nullopt;
   Case subject = base;
   std::optional<std::int64_t> batch = step.batch;
   if (!supplied.op && incident.convolution) {
@@ -100,14 +112,7 @@ std::optional<Case> rebuild_pytorch_layer(const Incident& incident, const Case& 
     subject.platform = base.platform;
     batch = subject.batch;
   } else if (supplied.op && supplied.input) {
-    subject.dtype = step.dtype.value_or(subject.dtype);
-    subject.layout = step.layout.value_or(subject.layout);
-    subject.pass = step.pass;
-    apply(CaseOverrides{.mode = step.pass ? std::nullopt : step.mode, .optimizer = step.optimizer},
-          subject);
-    if (!step.dtype) subject.assumed.emplace_back("type f32: not stated");
-    if (!step.layout) subject.assumed.emplace_back("layout nchw: not stated");
-    if (!step.mode && !step.pass) subject.assumed.emplace_back("the forward pass: not stated");
+    take_stated_step(step, subject);
   } else if (supplied == LayerOverrides{}) {
     return std::nullopt;
   } else {
