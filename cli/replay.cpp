@@ -4,6 +4,7 @@
 #include "cli/common/output.hpp"
 #include "cli/common/snapshot_input.hpp"
 #include "cli/what_if.hpp"
+#include "harness/memory/trace_file.hpp"
 #include "harness/snapshot/snapshot_trace.hpp"
 #include "io/files.hpp"
 #include "jobs/devices.hpp"

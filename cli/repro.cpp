@@ -9,6 +9,7 @@
 #include "report/documents/matches.hpp"
 #include "report/documents/ways_to_fit.hpp"
 #include "repro/logs/read_log.hpp"
+#include "repro/rebuild/logged_run.hpp"
 
 namespace oomlab {
 

@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include "core/lists.hpp"
+#include "harness/memory/trace_replay.hpp"
 
 namespace oomlab {
 namespace {

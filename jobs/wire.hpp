@@ -2,7 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "harness/memory/trace.hpp"
+#include "harness/memory/trace_replay.hpp"
 #include "harness/runner.hpp"
 
 // What passes between oomlab and its workers. Both ends are the same program, so this is no format

@@ -2,7 +2,7 @@
 
 #include <chrono>
 
-#include "harness/memory/trace.hpp"
+#include "harness/memory/trace_replay.hpp"
 #include "harness/runner.hpp"
 #include "kernels/modules.hpp"
 

@@ -1,4 +1,5 @@
 #include "harness/cases/case_file.hpp"
+#include "harness/memory/trace_replay.hpp"
 #include "jobs/child_process.hpp"
 #include "jobs/wire.hpp"
 #include "jobs/worker.hpp"

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "harness/cases/case_file.hpp"
+#include "harness/memory/trace_replay.hpp"
 #include "jobs/child_process.hpp"
 #include "jobs/devices.hpp"
 #include "jobs/wire.hpp"

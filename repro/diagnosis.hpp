@@ -1,7 +1,6 @@
 #pragma once
 
 #include "repro/incident.hpp"
-#include "repro/request_sizes.hpp"
 
 namespace oomlab {
 

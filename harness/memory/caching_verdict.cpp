@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "harness/memory/trace_replay.hpp"
+
 namespace oomlab {
 namespace {
 

@@ -2,7 +2,7 @@
 
 #include <unordered_map>
 
-#include "harness/memory/trace.hpp"
+#include "harness/memory/trace_replay.hpp"
 
 namespace oomlab {
 

@@ -1,14 +1,12 @@
 #pragma once
 
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "harness/memory/trace_settings.hpp"
 
 namespace oomlab {
 
-inline constexpr Bytes max_trace_bytes = 1_GiB;
 inline constexpr StreamId max_trace_streams = 1024;
 
 // A row of a trace. Those whose kind begins with init_ come before all others.
@@ -65,29 +63,9 @@ struct Trace {
   }
 };
 
-// Throws InputError with `path` and the line.
-Trace parse_trace(std::string_view text, const std::string& path);
-std::string trace_csv(const Trace& trace);
 // Writes the comment anew, from the settings.
 void restate_settings(Trace& trace);
 // Makes the settings those of another device.
 void fit_to_device(Trace& trace, Bytes usable_bytes, Bytes total_bytes);
-
-struct Replay {
-  Trace trace;  // with every placement computed
-  Bytes peak_bytes = 0;
-  Bytes reserved_bytes = 0;
-  std::size_t failures = 0;
-  std::size_t compared = 0;              // rows whose result the input stated
-  std::vector<std::size_t> differences;  // the lines of those that came out otherwise
-};
-
-struct ReplayOptions {
-  Memory* device = nullptr;     // null for memory that is only counted
-  bool lists_segments = false;  // the allocator's own segment_ rows replace the recorded ones
-  bool stops_at_failure = false;
-};
-
-Replay replay_trace(Trace trace, const ReplayOptions& options = {});
 
 }  // namespace oomlab

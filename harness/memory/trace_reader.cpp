@@ -6,7 +6,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "harness/memory/trace.hpp"
+#include "harness/memory/trace_file.hpp"
 #include "harness/memory/trace_text.hpp"
 
 namespace oomlab {

@@ -1,3 +1,5 @@
+#include "harness/memory/trace_replay.hpp"
+
 #include <algorithm>
 #include <span>
 #include <tuple>

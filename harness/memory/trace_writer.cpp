@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "harness/memory/trace.hpp"
+#include "harness/memory/trace_file.hpp"
 #include "harness/memory/trace_text.hpp"
 
 namespace oomlab {

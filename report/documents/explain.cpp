@@ -8,6 +8,7 @@
 #include "report/documents/snapshot.hpp"
 #include "repro/advice/advice.hpp"
 #include "repro/heap_analysis.hpp"
+#include "repro/request_sizes.hpp"
 #include "repro/snapshot_incidents.hpp"
 
 namespace oomlab {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "harness/memory/trace.hpp"
+#include "harness/memory/trace_replay.hpp"
 #include "report/documents/common.hpp"
 
 namespace oomlab {

@@ -2,7 +2,6 @@
 
 #include "harness/runner.hpp"
 #include "repro/incident.hpp"
-#include "repro/rebuild/logged_run.hpp"
 
 // Finding where in a whole network, and at which batch, a log's failure fell.
 

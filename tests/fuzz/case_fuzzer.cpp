@@ -1,6 +1,7 @@
 #include "harness/cases/case_file.hpp"
 #include "harness/cases/suite.hpp"
-#include "harness/memory/trace.hpp"
+#include "harness/memory/trace_file.hpp"
+#include "harness/memory/trace_replay.hpp"
 #include "harness/trial.hpp"
 
 namespace {

@@ -1,3 +1,4 @@
+#include "harness/memory/trace_replay.hpp"
 #include "harness/snapshot/snapshot_trace.hpp"
 #include "report/documents/documents.hpp"
 #include "report/render.hpp"

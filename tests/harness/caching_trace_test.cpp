@@ -1,4 +1,5 @@
-#include "harness/memory/trace.hpp"
+#include "harness/memory/trace_file.hpp"
+#include "harness/memory/trace_replay.hpp"
 #include "tests/support/matchers.hpp"
 
 namespace oomlab {

@@ -5,6 +5,8 @@
 #include <gmock/gmock.h>
 
 #include "harness/memory/bfc_verdict.hpp"
+#include "harness/memory/trace_file.hpp"
+#include "harness/memory/trace_replay.hpp"
 #include "harness/memory/what_if_settings.hpp"
 
 namespace oomlab {

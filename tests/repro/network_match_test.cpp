@@ -5,6 +5,7 @@
 #include "harness/cases/case_file.hpp"
 #include "harness/memory/pytorch_sizes.hpp"
 #include "repro/logs/read_log.hpp"
+#include "repro/rebuild/logged_run.hpp"
 #include "repro/reproduce.hpp"
 #include "tests/support/plain_network.hpp"
 #include "tests/support/scripted_device.hpp"

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <string_view>
+
+#include "harness/memory/trace.hpp"
+
+namespace oomlab {
+
+inline constexpr Bytes max_trace_bytes = 1_GiB;
+
+// Throws InputError with `path` and the line.
+Trace parse_trace(std::string_view text, const std::string& path);
+std::string trace_csv(const Trace& trace);
+
+}  // namespace oomlab
