@@ -2,7 +2,6 @@
 
 #include "cli/common/long_run.hpp"
 #include "cli/common/work.hpp"
-#include "repro/rebuild/rebuild.hpp"
 
 namespace oomlab {
 
@@ -55,7 +54,7 @@ Action define_algos(CLI::App& command) {
       return of_point;
     });
     if (rows.empty() && !flags->output.shard)
-      throw NothingToRebuild("this case runs no op that has engines; name one with --op");
+      throw NegativeAnswer("this case runs no op that has engines; name one with --op");
     return run.finish(std::move(rows));
   };
 }

@@ -5,7 +5,6 @@
 #include "cli/common/work.hpp"
 #include "report/documents/sizes.hpp"
 #include "report/documents/ways_to_fit.hpp"
-#include "repro/rebuild/rebuild.hpp"
 
 namespace oomlab {
 
@@ -73,7 +72,7 @@ Action define_bisect(CLI::App& command) {
     Work work(*flags, load_input(*flags), {flags->logged_memory, finds_batch}, command_line);
     if (!work.is_suite() &&
         work.points().front().subject.layers.front().kind == LayerKind::request) {
-      throw NothingToRebuild(
+      throw NegativeAnswer(
           "the log's op is not one that oomlab runs, so it has no {} to vary; describe a layer "
           "with --op",
           name_of(flags->varied));

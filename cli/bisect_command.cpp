@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "cli/common/input.hpp"
-#include "harness/size_search.hpp"
+#include "harness/search/size_search.hpp"
 #include "jobs/command_verdict.hpp"
 #include "report/documents/command.hpp"
 #include "report/documents/common.hpp"

@@ -1,8 +1,8 @@
 #include "report/documents/explain.hpp"
 
 #include "cli/common/output.hpp"
-#include "cli/common/snapshot_input.hpp"
 #include "repro/logs/read_log.hpp"
+#include "repro/snapshot_file.hpp"
 
 namespace oomlab {
 namespace {

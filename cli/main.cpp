@@ -6,7 +6,6 @@
 #include "cli/common/output.hpp"
 #include "cli/self_description.hpp"
 #include "jobs/worker.hpp"
-#include "repro/rebuild/rebuild.hpp"
 
 namespace oomlab {
 namespace {
@@ -123,7 +122,7 @@ int main(int argc, char** argv) {
   try {
     if (argc == 2 && std::string_view(argv[1]) == "worker") return serve_as_worker();
     return run_command(argc, argv);
-  } catch (const NothingToRebuild& error) {
+  } catch (const NegativeAnswer& error) {
     return fail_with(exit_negative, error);
   } catch (const InputError& error) {
     return fail_with(exit_bad_input, error);

@@ -5,7 +5,6 @@
 
 #include "cli/common/exit_status.hpp"
 #include "cli/common/output.hpp"
-#include "repro/rebuild/rebuild.hpp"
 
 namespace oomlab {
 namespace {
@@ -48,7 +47,7 @@ Action define_merge(CLI::App& command) {
   oomlab merge results/a100 -o a100.csv)");
   return [flags](const std::string& /*command_line*/) {
     const Json document = merge_shards(shard_files_among(flags->paths));
-    if (document["rows"].empty()) throw NothingToRebuild("no shard has a row");
+    if (document["rows"].empty()) throw NegativeAnswer("no shard has a row");
     flags->output.write(document);
     return exit_status_of(document);
   };

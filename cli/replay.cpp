@@ -2,13 +2,13 @@
 
 #include "cli/common/case_flags.hpp"
 #include "cli/common/output.hpp"
-#include "cli/common/snapshot_input.hpp"
 #include "cli/what_if.hpp"
 #include "harness/memory/trace_file.hpp"
 #include "harness/snapshot/snapshot_trace.hpp"
 #include "io/files.hpp"
 #include "jobs/devices.hpp"
 #include "report/documents/snapshot.hpp"
+#include "repro/snapshot_file.hpp"
 
 namespace oomlab {
 namespace {

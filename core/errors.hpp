@@ -14,6 +14,12 @@ class Error : public std::runtime_error {
       : std::runtime_error(fmt::format(format, std::forward<Args>(args)...)) {}
 };
 
+// The input is sound, but lacks what was asked for, as a log without an OOM does: exit status 1.
+class NegativeAnswer : public Error {
+ public:
+  using Error::Error;
+};
+
 // Bad usage or input: exit status 2.
 class InputError : public Error {
  public:

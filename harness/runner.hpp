@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "harness/engine_bench.hpp"
+#include "harness/engines/engine_bench.hpp"
 #include "harness/timing/ceilings.hpp"
 #include "harness/trial.hpp"
 

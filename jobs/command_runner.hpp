@@ -6,7 +6,7 @@
 #include <optional>
 #include <string>
 
-#include "harness/command_search.hpp"
+#include "harness/search/command_search.hpp"
 #include "jobs/held_signals.hpp"
 
 namespace re2 {

@@ -29,9 +29,6 @@ ViewAxes merged_in_order_of(int view, ViewAxes axes) {
 }
 
 bool averages_whole_planes(const PoolOp& op) {
-  const auto all_are = [](const Shape& values, std::int64_t wanted) {
-    return std::ranges::count(values, wanted) == std::ssize(values);
-  };
   if (op.kind == PoolOp::Kind::max || !all_are(spatial_axes(op.output), 1)) return false;
   return op.kind == PoolOp::Kind::adaptive ||
          (op.kernel == spatial_axes(op.input) && all_are(op.pad_before, 0) &&

@@ -4,7 +4,8 @@
 #include <fmt/format.h>
 #include <re2/re2.h>
 
-#include "core/op.hpp"
+#include "core/overloaded.hpp"
+#include "core/text.hpp"
 #include "report/page.hpp"
 
 namespace oomlab {

@@ -1,7 +1,7 @@
 #include "repro/fix.hpp"
 
-#include "harness/bisect.hpp"
 #include "harness/memory/pytorch_sizes.hpp"
+#include "harness/search/bisect.hpp"
 
 namespace oomlab {
 namespace {

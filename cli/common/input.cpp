@@ -1,11 +1,11 @@
 #include "cli/common/input.hpp"
 
-#include "cli/common/snapshot_input.hpp"
 #include "harness/cases/case_file.hpp"
 #include "harness/onnx/read_onnx.hpp"
 #include "io/files.hpp"
 #include "repro/logs/read_log.hpp"
 #include "repro/rebuild/rebuild.hpp"
+#include "repro/snapshot_file.hpp"
 
 namespace oomlab {
 

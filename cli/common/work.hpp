@@ -4,7 +4,7 @@
 
 #include "cli/common/input.hpp"
 #include "cli/common/output.hpp"
-#include "harness/ways_to_fit.hpp"
+#include "harness/search/ways_to_fit.hpp"
 #include "report/documents/common.hpp"
 
 namespace oomlab {

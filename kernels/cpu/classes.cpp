@@ -49,8 +49,8 @@ Stretch classes_of(const ClassOp& op, std::int64_t row) {
 
 template <typename A>
 void run_softmax(const SoftmaxOp& op, const Buffers& buffers) {
-  const auto tensor = [&](Slot slot) { return HostTensor<A>{buffers[slot], op.dtype}; };
-  const HostTensor<A> output = tensor(op.pass == Pass::forward ? Slot::y : Slot::dx);
+  const auto tensor = [&](Slot slot) { return HostView<A>{buffers[slot], op.dtype}; };
+  const HostView<A> output = tensor(op.pass == Pass::forward ? Slot::y : Slot::dx);
   for_each_row<A>(op.outer * op.inner, op.classes, [&](std::int64_t row, const auto& scratch) {
     const Stretch classes = classes_of(op, row);
     A* values = output.room(classes, scratch(0));
@@ -65,7 +65,7 @@ void run_softmax(const SoftmaxOp& op, const Buffers& buffers) {
 }
 
 void run_likelihood(const LikelihoodOp& op, const Buffers& buffers) {
-  const auto tensor = [&](Slot slot) { return HostTensor<double>{buffers[slot], op.dtype}; };
+  const auto tensor = [&](Slot slot) { return HostView<double>{buffers[slot], op.dtype}; };
   const std::int64_t rows = op.outer * op.inner;
   const double weight = -1 / static_cast<double>(rows);
   const auto labelled = [&](std::int64_t row) {

@@ -33,7 +33,7 @@ OOMLAB_EVERY_VECTOR_WIDTH void narrow(const A* from, Stretch stretch, T* to) {
 }  // namespace
 
 template <typename A>
-const A* HostTensor<A>::read(const Stretch& stretch, A* scratch) const {
+const A* HostView<A>::read(const Stretch& stretch, A* scratch) const {
   if (is_direct(stretch)) return room(stretch, scratch);
   with_element_type(dtype, [&]<typename T>(T* /*type*/) {
     widen(static_cast<const T*>(data) + stretch.first, stretch, scratch);
@@ -42,14 +42,14 @@ const A* HostTensor<A>::read(const Stretch& stretch, A* scratch) const {
 }
 
 template <typename A>
-void HostTensor<A>::write(const Stretch& stretch, const A* values) const {
+void HostView<A>::write(const Stretch& stretch, const A* values) const {
   if (values == room(stretch, nullptr)) return;
   with_element_type(dtype, [&]<typename T>(T* /*type*/) {
     narrow(values, stretch, static_cast<T*>(data) + stretch.first);
   });
 }
 
-template struct HostTensor<float>;
-template struct HostTensor<double>;
+template struct HostView<float>;
+template struct HostView<double>;
 
 }  // namespace oomlab

@@ -15,7 +15,7 @@ struct Stretch {
 // compiled once for each A. A packed stretch of type A is used where it lies, any other goes
 // through `scratch`.
 template <typename A>
-struct HostTensor {
+struct HostView {
   void* data;
   DType dtype;
 

@@ -83,8 +83,8 @@ class LayerNormPass {
         add_to_columns(count, statistics(row), tensor(Slot::x).read(part, x),
                        tensor(Slot::dy).read(part, dy), dscale, dbias);
       }
-      HostTensor<double>{buffers_[Slot::dscale], op_.dtype}.write({first, count}, dscale);
-      HostTensor<double>{buffers_[Slot::dbias], op_.dtype}.write({first, count}, dbias);
+      HostView<double>{buffers_[Slot::dscale], op_.dtype}.write({first, count}, dscale);
+      HostView<double>{buffers_[Slot::dbias], op_.dtype}.write({first, count}, dbias);
     }
   }
 
@@ -101,7 +101,7 @@ class LayerNormPass {
   }
 
  private:
-  HostTensor<A> tensor(Slot slot) const { return {buffers_[slot], op_.dtype}; }
+  HostView<A> tensor(Slot slot) const { return {buffers_[slot], op_.dtype}; }
   Stretch row_at(std::int64_t row) const { return {row * op_.columns, op_.columns}; }
   A& saved(Slot slot, std::int64_t row) const { return static_cast<A*>(buffers_[slot])[row]; }
   RowStatistics<A> statistics(std::int64_t row) const {

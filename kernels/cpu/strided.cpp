@@ -101,14 +101,14 @@ template <typename A>
 void run_map(const MapOp& op, const ViewAxes& axes, const Buffers& buffers) {
   static constexpr A zeros[view_tile] = {};
   const Formula<A> formula(op);
-  const HostTensor<A> y{buffers[Slot::y], op.y.dtype};
+  const HostView<A> y{buffers[Slot::y], op.y.dtype};
   const auto map_range = [&](std::int64_t begin, std::int64_t end) {
     alignas(cache_line) A scratch[ViewAxis::views][view_tile];
     for_each_tile(axes, begin, end, [&](const Odometer& at, std::int64_t count) {
       const A* inputs[] = {zeros, zeros, zeros};
       for (std::size_t input = 0; input < op.inputs.size(); ++input) {
         const Strided& view = op.inputs[input];
-        inputs[input] = HostTensor<A>{buffers[map_input_slots[input]], view.dtype}.read(
+        inputs[input] = HostView<A>{buffers[map_input_slots[input]], view.dtype}.read(
             at.stretch(input + 1, view.offset, count), scratch[input + 1]);
       }
       if (op.function == MapOp::Function::drop) {
@@ -140,7 +140,7 @@ OOMLAB_EVERY_VECTOR_WIDTH void add_tile(const A* values, std::int64_t count, dou
 
 // Both add to `totals` the terms of the outputs whose first terms lie at `starts`.
 template <typename A>
-void sum_each_output(const HostTensor<A>& x, const ViewAxes& summed, const Stretch& starts,
+void sum_each_output(const HostView<A>& x, const ViewAxes& summed, const Stretch& starts,
                      A* scratch, double* totals) {
   const std::int64_t terms = element_count_of(summed);
   for (std::int64_t output = 0; output < starts.count; ++output) {
@@ -152,7 +152,7 @@ void sum_each_output(const HostTensor<A>& x, const ViewAxes& summed, const Stret
 }
 
 template <typename A>
-void sum_across_outputs(const HostTensor<A>& x, const ViewAxes& summed, const Stretch& starts,
+void sum_across_outputs(const HostView<A>& x, const ViewAxes& summed, const Stretch& starts,
                         A* scratch, double* totals) {
   Odometer at(summed, 0);
   for (std::int64_t left = element_count_of(summed); left > 0; --left, at.advance(1)) {
@@ -164,8 +164,8 @@ void sum_across_outputs(const HostTensor<A>& x, const ViewAxes& summed, const St
 // One thread sums each output, so the result does not depend on how many there are.
 template <typename A>
 void run_sum(const SumOp& op, const SumAxes& axes, const Buffers& buffers) {
-  const HostTensor<A> x{buffers[Slot::x], op.x.dtype};
-  const HostTensor<A> y{buffers[Slot::y], op.y.dtype};
+  const HostView<A> x{buffers[Slot::x], op.x.dtype};
+  const HostView<A> y{buffers[Slot::y], op.y.dtype};
   const std::int64_t outputs = element_count_of(axes.kept);
   const std::int64_t terms = element_count_of(axes.summed);
   const bool along = axes.runs_along_terms();

@@ -5,7 +5,7 @@
 
 #include <fmt/ranges.h>
 
-#include "harness/engine_advice.hpp"
+#include "harness/engines/engine_advice.hpp"
 #include "report/documents/common.hpp"
 
 namespace oomlab {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "harness/survey.hpp"
+#include "harness/engines/survey.hpp"
 #include "report/documents/common.hpp"
 
 namespace oomlab {

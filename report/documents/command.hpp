@@ -1,6 +1,6 @@
 #pragma once
 
-#include "harness/command_search.hpp"
+#include "harness/search/command_search.hpp"
 #include "report/json.hpp"
 #include "report/page.hpp"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "harness/selftest.hpp"
+#include "harness/engines/selftest.hpp"
 #include "report/documents/common.hpp"
 
 namespace oomlab {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "harness/size_search.hpp"
+#include "harness/search/size_search.hpp"
 #include "report/documents/common.hpp"
 
 namespace oomlab {

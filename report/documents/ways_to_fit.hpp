@@ -1,6 +1,6 @@
 #pragma once
 
-#include "harness/ways_to_fit.hpp"
+#include "harness/search/ways_to_fit.hpp"
 #include "report/json.hpp"
 #include "report/page.hpp"
 

@@ -13,8 +13,8 @@ namespace oomlab {
 Case under_logged_limit(Case network, const Log& log) {
   const Incident& incident = failure_to_rebuild(log);
   if (incident.request_bytes() == 0) {
-    throw NothingToRebuild("the OOM at line {} states no size, so no layer can be matched with it",
-                           incident.line);
+    throw NegativeAnswer("the OOM at line {} states no size, so no layer can be matched with it",
+                         incident.line);
   }
   network.platform = incident.on_host() ? Platform::cpu : Platform::gpu;
   if (incident.framework == "tensorflow") {

@@ -6,7 +6,7 @@
 namespace oomlab {
 
 // The network with the framework and limit of the log's first fatal OOM. Throws
-// NothingToRebuild if there is none, or it states no size.
+// NegativeAnswer if there is none, or it states no size.
 Case under_logged_limit(Case network, const Log& log);
 
 // The card that the log names, or else the model whose memory is the log's capacity.

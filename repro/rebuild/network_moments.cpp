@@ -4,7 +4,7 @@
 #include <cmath>
 #include <set>
 
-#include "harness/margin.hpp"
+#include "harness/search/margin.hpp"
 #include "repro/request_sizes.hpp"
 
 namespace oomlab {

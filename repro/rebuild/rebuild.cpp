@@ -15,8 +15,8 @@ std::string case_name_of(const Log& log) {
 
 Case bare_request(Case subject, const Incident& incident, const std::string& reason) {
   if (incident.request_bytes() == 0) {
-    throw NothingToRebuild("the OOM at line {} states no size, so there is nothing to rebuild",
-                           incident.line);
+    throw NegativeAnswer("the OOM at line {} states no size, so there is nothing to rebuild",
+                         incident.line);
   }
   subject.layers = {{.kind = LayerKind::request,
                      .bytes = assumed_request(incident, subject.assumed),
@@ -32,8 +32,7 @@ Case bare_request(Case subject, const Incident& incident, const std::string& rea
 
 const Incident& failure_to_rebuild(const Log& log) {
   const Incident* incident = log.first_fatal();
-  if (incident == nullptr)
-    throw NothingToRebuild("{} holds no fatal out-of-memory error", log.path);
+  if (incident == nullptr) throw NegativeAnswer("{} holds no fatal out-of-memory error", log.path);
   return *incident;
 }
 

@@ -5,13 +5,7 @@
 
 namespace oomlab {
 
-// The log has nothing to rebuild: a negative answer, not bad input.
-class NothingToRebuild : public Error {
- public:
-  using Error::Error;
-};
-
-// The log's first fatal OOM. Throws NothingToRebuild if there is none.
+// The log's first fatal OOM. Throws NegativeAnswer if there is none.
 const Incident& failure_to_rebuild(const Log& log);
 
 // The convolution that a log states whole, whether or not it failed: that of a fatal error, else

@@ -1,10 +1,10 @@
 #include <gmock/gmock.h>
 #include <rapidcheck.h>
 
-#include "harness/checkpoints.hpp"
-#include "harness/size_search.hpp"
-#include "harness/survey.hpp"
-#include "harness/ways_to_fit.hpp"
+#include "harness/engines/survey.hpp"
+#include "harness/search/checkpoints.hpp"
+#include "harness/search/size_search.hpp"
+#include "harness/search/ways_to_fit.hpp"
 #include "tests/support/plain_network.hpp"
 #include "tests/support/scripted_device.hpp"
 

@@ -1,6 +1,6 @@
 #include <gmock/gmock.h>
 
-#include "harness/engine_advice.hpp"
+#include "harness/engines/engine_advice.hpp"
 #include "tests/support/scripted_device.hpp"
 
 namespace oomlab {

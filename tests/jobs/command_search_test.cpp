@@ -1,4 +1,4 @@
-#include "harness/command_search.hpp"
+#include "harness/search/command_search.hpp"
 
 #include <bit>
 #include <cmath>

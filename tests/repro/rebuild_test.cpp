@@ -147,8 +147,8 @@ TEST(Rebuilding, RandomConvolutionsComeBackFromTheirLogs) {
 }
 
 TEST(Rebuilding, ALogWithoutASizeOrAnOomSaysSo) {
-  EXPECT_THROW(rebuilt("all went well"), NothingToRebuild);
-  EXPECT_THROW(rebuilt("InternalError: Dst tensor is not initialized."), NothingToRebuild);
+  EXPECT_THROW(rebuilt("all went well"), NegativeAnswer);
+  EXPECT_THROW(rebuilt("InternalError: Dst tensor is not initialized."), NegativeAnswer);
 }
 
 TEST(FoundingCases, AllReproduceWithAControlThatFits) {

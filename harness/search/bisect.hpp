@@ -1,8 +1,8 @@
 #pragma once
 
-#include "harness/batch_search.hpp"
-#include "harness/margin.hpp"
 #include "harness/runner.hpp"
+#include "harness/search/batch_search.hpp"
+#include "harness/search/margin.hpp"
 
 namespace oomlab {
 

@@ -1,13 +1,13 @@
-#include "harness/ways_to_fit.hpp"
+#include "harness/search/ways_to_fit.hpp"
 
 #include <algorithm>
 #include <set>
 
 #include <fmt/ranges.h>
 
-#include "harness/checkpoints.hpp"
 #include "harness/ledger.hpp"
 #include "harness/memory/alloc_conf.hpp"
+#include "harness/search/checkpoints.hpp"
 #include "harness/target.hpp"
 #include "kernels/gpu_profile.hpp"
 

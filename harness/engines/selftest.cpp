@@ -1,10 +1,10 @@
-#include "harness/selftest.hpp"
+#include "harness/engines/selftest.hpp"
 
 #include <algorithm>
 #include <map>
 
 #include "harness/cases/axes.hpp"
-#include "harness/survey.hpp"
+#include "harness/engines/survey.hpp"
 #include "kernels/reference/samples.hpp"
 
 namespace oomlab {

@@ -1,4 +1,4 @@
-#include "cli/common/snapshot_input.hpp"
+#include "repro/snapshot_file.hpp"
 
 #include <array>
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "harness/bisect.hpp"
+#include "harness/search/bisect.hpp"
 
 namespace oomlab {
 

@@ -1,4 +1,4 @@
-#include "harness/survey.hpp"
+#include "harness/engines/survey.hpp"
 
 #include <algorithm>
 #include <cmath>

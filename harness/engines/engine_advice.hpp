@@ -1,6 +1,6 @@
 #pragma once
 
-#include "harness/survey.hpp"
+#include "harness/engines/survey.hpp"
 
 namespace oomlab {
 

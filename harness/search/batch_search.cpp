@@ -1,4 +1,4 @@
-#include "harness/batch_search.hpp"
+#include "harness/search/batch_search.hpp"
 
 #include <algorithm>
 #include <map>

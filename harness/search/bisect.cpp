@@ -1,4 +1,4 @@
-#include "harness/bisect.hpp"
+#include "harness/search/bisect.hpp"
 
 #include <algorithm>
 #include <map>

@@ -1,4 +1,4 @@
-#include "harness/size_search.hpp"
+#include "harness/search/size_search.hpp"
 
 #include <algorithm>
 #include <map>

@@ -1,4 +1,4 @@
-#include "harness/engine_advice.hpp"
+#include "harness/engines/engine_advice.hpp"
 
 #include <algorithm>
 

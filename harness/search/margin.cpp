@@ -1,4 +1,4 @@
-#include "harness/margin.hpp"
+#include "harness/search/margin.hpp"
 
 #include <charconv>
 

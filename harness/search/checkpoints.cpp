@@ -1,4 +1,4 @@
-#include "harness/checkpoints.hpp"
+#include "harness/search/checkpoints.hpp"
 
 #include <algorithm>
 #include <cmath>

@@ -1,4 +1,4 @@
-#include "harness/engine_bench.hpp"
+#include "harness/engines/engine_bench.hpp"
 
 #include <algorithm>
 
