@@ -59,8 +59,6 @@ Action define_bisect(CLI::App& command) {
       --padding 1 --device rtx4090 --limit 64MiB)");
   return [flags](const std::string& command_line) {
     if (flags->own_program.is_given()) {
-      if (flags->output.resumes || flags->output.shard)
-        throw InputError("--command is one search, so it takes neither --resume nor --shard");
       return flags->own_program.bisect(*flags, flags->options.max_batch, flags->output,
                                        command_line);
     }

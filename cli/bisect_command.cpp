@@ -47,6 +47,16 @@ void steer_by_model(const Case& model, bool varies_size, CommandSearchOptions& o
   };
 }
 
+void note_idle_flags(const CaseFlags& flags, bool has_model, bool varies_size) {
+  if (!flags.axes.batches.empty() && !(has_model && varies_size))
+    print_note("--batch is not passed to the command; --start chooses the first trial");
+  if (has_model) return;
+  for (const char* flag : {"--layout", "--dtype", "--input", "--amp", "--optimizer", "--mode"}) {
+    if (flags.app->count(flag) > 0)
+      print_note(fmt::format("{} describes --model, and does nothing without it", flag));
+  }
+}
+
 void show_program_failure(const CommandTrial& trial) {
   const std::vector<std::string> lines = last_lines_of(trial.log_path);
   print_note("that failure is no OOM, so the search stops");
@@ -61,9 +71,6 @@ void OwnProgramFlags::add_to(CLI::App& command) {
   command.option_defaults()->group("Your own program");
   option_ = add_parsed(command, "--command", "TEXT", rules_.command, text,
                        "A shell command with {batch} or {size}");
-  for (const char* name : {"INPUT", "--device", "--limit", "--held", "--reserve", "--op", "--vary",
-                           "--margin", "--exhaustive"})
-    option_->excludes(command.get_option(name));
   for (CLI::Option* option :
        {add_parsed(command, "--ok-pattern", "REGEX", rules_.ok_pattern, text,
                    "A line of output that passes a trial"),
@@ -82,6 +89,10 @@ void OwnProgramFlags::add_to(CLI::App& command) {
 
 ExitStatus OwnProgramFlags::bisect(const CaseFlags& flags, std::int64_t most, const Output& output,
                                    const std::string& command_line) const {
+  for (const char* name : {"INPUT", "--device", "--limit", "--held", "--reserve", "--op", "--vary",
+                           "--margin", "--exhaustive", "--resume", "--shard"}) {
+    if (flags.app->count(name) > 0) throw InputError("--command excludes {}; see --help", name);
+  }
   const std::string varied = varied_by(rules_.command);
   const bool varies_size = varied == "size";
   if (step_ > most) throw InputError("--step {} is past --max-batch {}", step_, most);
@@ -89,6 +100,7 @@ ExitStatus OwnProgramFlags::bisect(const CaseFlags& flags, std::int64_t most, co
                                .most = most,
                                .step = step_,
                                .power = varies_size ? 2 : 1};
+  note_idle_flags(flags, !model_.empty(), varies_size);
   if (!model_.empty()) steer_by_model(model_of_own_program(flags, model_), varies_size, options);
   CommandRules rules = rules_;
   rules.time_limit = flags.device.worker.time_limit;

@@ -9,7 +9,6 @@ namespace oomlab {
 // `bisect --command`: the largest batch of a user's own program.
 class OwnProgramFlags {
  public:
-  // After the command's other flags, since it excludes some.
   void add_to(CLI::App& command);
   bool is_given() const { return option_->count() != 0; }
 

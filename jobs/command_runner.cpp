@@ -15,6 +15,11 @@
 namespace oomlab {
 namespace {
 
+using Clock = std::chrono::steady_clock;
+
+constexpr std::chrono::milliseconds time_to_finish_traceback{250};
+constexpr std::chrono::seconds time_to_die_of_oom{5};
+
 // Follows a growing log. A progress bar's carriage return ends a line too.
 class OkLineWatch {
  public:
@@ -27,22 +32,24 @@ class OkLineWatch {
     // A program that writes faster than we read must not keep us from the clock.
     for (int blocks = 0; is_whole || blocks < 64; ++blocks) {
       const ssize_t count = ::read(log_.get(), block.data(), block.size());
-      if (count <= 0) break;
+      // A progress bar leaves its last line open.
+      if (count <= 0) return (is_whole || blocks == 0) && is_matching_line();
       for (const char letter : std::string_view(block.data(), count)) {
         if (letter == '\n' || letter == '\r') {
-          if (ends_matching_line()) return true;
+          if (is_matching_line()) return true;
+          line_.clear();
         } else if (line_.size() < block.size()) {
           line_ += letter;
         }
       }
     }
-    return is_whole && ends_matching_line();
+    return false;
   }
 
  private:
-  bool ends_matching_line() {
-    const std::string line = std::exchange(line_, {});
-    return !line.empty() && RE2::PartialMatch(line, *pattern_);
+  bool is_matching_line() const {
+    return !line_.empty() && (RE2::PartialMatch(line_, *pattern_) ||
+                              RE2::PartialMatch(without_colours(line_), *pattern_));
   }
 
   Descriptor log_;
@@ -88,27 +95,38 @@ CommandTrial CommandRunner::run(std::int64_t value) {
       ::open(trial.log_path.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666));
   if (log.get() < 0) throw InputError("cannot write {}: {}", trial.log_path, std::strerror(errno));
   std::string command = rules_.command;
-  RE2::GlobalReplace(&command, R"(\{(batch|size)\})", std::to_string(value));
+  // Left in place, the $ of ${batch} would make the number's first digit a parameter of the shell.
+  RE2::GlobalReplace(&command, R"(\$?\{(batch|size)\})", std::to_string(value));
 
   OkLineWatch watch(trial.log_path, ok_pattern_.get());
-  const auto start = std::chrono::steady_clock::now();
+  const auto start = Clock::now();
   ProcessGroup group(command, log);
-  std::optional<int> status;
+  const auto wait_until = [&](Clock::time_point deadline, const auto& is_over) {
+    for (bool waits = true; waits && signals_.caught() == 0 && Clock::now() < deadline;) {
+      signals_.wait(std::chrono::milliseconds(10));
+      const bool has_ended = group.status().has_value();
+      waits = !is_over(has_ended) && !has_ended;
+    }
+  };
   bool has_ok_line = false;
-  while (!status && !has_ok_line && signals_.caught() == 0 &&
-         trial.seconds < rules_.ok_after.value_or(rules_.time_limit).count()) {
-    signals_.wait(std::chrono::milliseconds(10));
-    status = group.status();
-    has_ok_line = watch.has_match(status.has_value());
-    trial.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  wait_until(
+      start + std::chrono::ceil<Clock::duration>(rules_.ok_after.value_or(rules_.time_limit)),
+      [&](bool has_ended) { return has_ok_line = watch.has_match(has_ended); });
+  if (has_ok_line) {
+    // The line may be part of an OOM's traceback, as `loss.backward()` is for the pattern "loss".
+    const auto never = [](bool /*has_ended*/) { return false; };
+    wait_until(Clock::now() + time_to_finish_traceback, never);
+    if (has_logged_oom(trial.log_path)) wait_until(Clock::now() + time_to_die_of_oom, never);
   }
+  const std::optional<int> status = group.status();
+  trial.seconds = std::chrono::duration<double>(Clock::now() - start).count();
   group.stop();
   trial.resident_bytes = group.resident_bytes();
 
   if (signals_.caught() != 0) {
     trial.verdict = CommandVerdict::interrupted;
   } else if (has_ok_line) {
-    trial.reason = "matched --ok-pattern";
+    judge_ok_line(status, trial);
   } else if (status) {
     judge_exit_status(*status, trial);
   } else {

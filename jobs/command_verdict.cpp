@@ -1,8 +1,11 @@
 #include "jobs/command_verdict.hpp"
 
 #include <algorithm>
+#include <csignal>
+#include <cstring>
 #include <fstream>
 
+#include <re2/re2.h>
 #include <sys/wait.h>
 
 #include "repro/logs/read_log.hpp"
@@ -30,14 +33,24 @@ bool take_logged_oom(CommandTrial& trial) {
   return true;
 }
 
+// 0 if none ended it. A shell reports its child's signal as 128 more.
+int ending_signal(int status) {
+  if (WIFSIGNALED(status)) return WTERMSIG(status);
+  const int signal = WEXITSTATUS(status) - 128;
+  return signal > 0 && signal <= SIGSYS ? signal : 0;
+}
+
+std::string ending_text(int status) {
+  const int signal = ending_signal(status);
+  return signal == 0 ? fmt::format("exit status {}", WEXITSTATUS(status))
+                     : lower(::strsignal(signal));
+}
+
 }  // namespace
 
 void judge_exit_status(int status, CommandTrial& trial) {
   const bool has_oom = take_logged_oom(trial);
-  trial.reason = WIFSIGNALED(status) ? fmt::format("signal {}", WTERMSIG(status))
-                                     : fmt::format("exit status {}", WEXITSTATUS(status));
-  // A shell reports its child's signal as 128 more.
-  const int signal = WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status) - 128;
+  trial.reason = ending_text(status);
   if (status == 0) {
     trial.verdict = CommandVerdict::passed;
     if (has_oom) {
@@ -47,7 +60,7 @@ void judge_exit_status(int status, CommandTrial& trial) {
     }
   } else if (has_oom) {
     trial.verdict = CommandVerdict::out_of_memory;
-  } else if (signal == SIGKILL) {
+  } else if (ending_signal(status) == SIGKILL) {
     trial.verdict = CommandVerdict::out_of_memory;
     trial.is_host_failure = true;
     trial.reason = "killed";
@@ -57,6 +70,24 @@ void judge_exit_status(int status, CommandTrial& trial) {
   } else {
     trial.verdict = CommandVerdict::error;
   }
+}
+
+void judge_ok_line(std::optional<int> status, CommandTrial& trial) {
+  const bool has_oom = take_logged_oom(trial);
+  if (has_oom && status.value_or(0) != 0) {
+    trial.verdict = CommandVerdict::out_of_memory;
+    trial.reason = ending_text(*status);
+    trial.caveat =
+        "A trial matched --ok-pattern, but died of an OOM. Choose a line that only a finished step "
+        "prints.";
+    return;
+  }
+  trial.verdict = CommandVerdict::passed;
+  trial.reason = "matched --ok-pattern";
+  if (has_oom)
+    trial.caveat =
+        "A trial passed by --ok-pattern though its log has an OOM. Does the program catch the "
+        "error?";
 }
 
 void judge_survivor(bool survival_passes, CommandTrial& trial) {
@@ -73,6 +104,11 @@ void judge_survivor(bool survival_passes, CommandTrial& trial) {
   }
 }
 
+bool has_logged_oom(const std::string& path) {
+  CommandTrial trial{.log_path = path};
+  return take_logged_oom(trial);
+}
+
 void take_oom_figures(const Incident& failure, CommandTrial& trial) {
   const auto bytes = [](const std::optional<Figure>& figure) { return figure ? figure->value : 0; };
   trial.is_host_failure = failure.device == "cpu";
@@ -86,6 +122,12 @@ void take_oom_figures(const Incident& failure, CommandTrial& trial) {
   }
 }
 
+std::string without_colours(std::string line) {
+  static const RE2 escape(R"(\x1b\[[0-9;?]*[A-Za-z])", RE2::Latin1);
+  RE2::GlobalReplace(&line, escape, "");
+  return line;
+}
+
 std::vector<std::string> last_lines_of(const std::string& path) {
   constexpr std::ptrdiff_t most_lines = 20;
   std::string text(8_KiB, '\0');
@@ -94,7 +136,7 @@ std::vector<std::string> last_lines_of(const std::string& path) {
   log.read(text.data(), std::ssize(text));
   text.resize(log.gcount());
   std::vector<std::string> lines;
-  for (std::string line : split(text, '\n')) {
+  for (std::string line : split(without_colours(text), '\n')) {
     while (line.ends_with('\r')) line.pop_back();
     if (!trim(line).empty()) lines.push_back(line.substr(line.rfind('\r') + 1));
   }

@@ -28,14 +28,16 @@ std::string command_status(const CommandSearch& search) {
 
 std::vector<std::string> command_notes(const CommandSearch& search) {
   List notes;
-  if (search.was_stopped()) notes.add_once("The search was stopped, so a larger value may fit.");
+  if (search.was_stopped())
+    notes.add_once("The search was stopped, so a value that was not tried may fit.");
   if (search.is_capped()) notes.add_once("The search stopped at --max-batch, which fits.");
   for (const CommandTrial& trial : search.trials()) {
     if (!trial.caveat.empty()) notes.add_once(trial.caveat);
     if (trial.verdict == CommandVerdict::inconclusive) {
       notes.add_once(
-          "A time-out says nothing about memory, so that value may fit. Give --ok-pattern or "
-          "--ok-after, or a longer --timeout.");
+          "A time-out says nothing about memory, so that value may fit. A trial must exit, print a "
+          "line that matches --ok-pattern, or outlive --ok-after; see its log, or raise "
+          "--timeout.");
     }
     if (trial.verdict == CommandVerdict::out_of_memory && trial.value < search.largest())
       notes.add_once(fmt::format("{} ran out of memory, though a larger value fits.", trial.value));

@@ -107,5 +107,32 @@ TEST_F(OwnProgram, BadFlagsRunNothing) {
   EXPECT_FALSE(std::filesystem::exists(folder / "ran"));
 }
 
+TEST_F(OwnProgram, ALineInAnOomsTracebackIsNoPass) {
+  const Document found =
+      row("[ $1 -le 40 ] && echo loss 0.5 || { echo '  loss.backward()'; oom; sleep 0.5; exit 1; }",
+          "--ok-pattern loss --start 40 --max-batch 41");
+  EXPECT_EQ(found["max_batch"], 40);
+  EXPECT_THAT(found["notes"].dump(), HasSubstr("died of an OOM"));
+  const Document caught = row("oom; echo step 3", "--ok-pattern step --max-batch 1");
+  EXPECT_EQ(caught["max_batch"], 1);
+  EXPECT_THAT(caught["notes"].dump(), HasSubstr("catch the error"));
+}
+
+TEST_F(OwnProgram, APatternSeesThroughColoursAndAnOpenLine) {
+  EXPECT_EQ(row(R"(printf 'step \033[1m3\033[0m'; sleep 60)",
+                "--ok-pattern 'step 3' --max-batch 1 --timeout 20")["max_batch"],
+            1);
+}
+
+TEST_F(OwnProgram, AShellsSpellingOfThePlaceholderWorks) {
+  EXPECT_EQ(
+      json(bisecting("[ $1 -le 100 ] || { oom; exit 1; }", "${batch}"))["rows"][0]["max_batch"],
+      100);
+}
+
+TEST_F(OwnProgram, ACrashIsNamed) {
+  EXPECT_EQ(row("ulimit -c 0; kill -SEGV $$", "", 3)["trials"][0]["reason"], "segmentation fault");
+}
+
 }  // namespace
 }  // namespace oomlab::testing
