@@ -14,13 +14,18 @@ Json read_result(const std::string& path) {
     return true;
   };
   const std::string text = read_file(path, max_result_bytes);
-  if (text.find('\0') != std::string::npos) throw InputError("{}: not UTF-8 text", path);
+  if (text.find('\0') != std::string::npos)
+    throw InputError("{}: not UTF-8 text; if it is UTF-16, save it as UTF-8, or let -o write it",
+                     path);
   Json document;
   try {
     document = Json::parse(text, bound_depth);
-  } catch (const Json::exception& error) {
-    throw InputError("{}: not a whole JSON result, as --format json writes: {}", path,
-                     error.what());
+  } catch (const Json::parse_error& error) {
+    throw InputError(
+        "{}: not a whole JSON result, as -o NAME.json writes; it breaks off at byte {}", path,
+        error.byte);
+  } catch (const Json::out_of_range&) {
+    throw InputError("{}: a number is out of range", path);
   }
   if (!document.is_object() || !document.value("schema", Json()).is_number_integer() ||
       !document.value("kind", Json()).is_string()) {

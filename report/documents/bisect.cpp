@@ -212,6 +212,7 @@ void name_best_layouts(Json& rows) {
 }
 
 Page bisect_page(const Json& document) {
+  if (document["rows"].empty()) return {List{"Notes", context_notes(document)}};
   if (has(document["rows"][0], "placeholder")) return command_page(document);
   if (has(document["rows"][0], "vary")) return size_page(document);
   Page page;

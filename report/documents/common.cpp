@@ -166,8 +166,15 @@ std::string failure_text(const Json& failure) {
                      text_at(failure, "shape"), size_at(failure, "bytes"));
 }
 
+std::string shard_note(const Json& document) {
+  if (!has(document, "shard")) return {};
+  return fmt::format("This is only shard {} of its run; `oomlab merge` joins them.",
+                     text_at(document, "shard"));
+}
+
 std::vector<std::string> context_notes(const Json& document) {
   std::vector<std::string> notes = texts_at(document["context"], "notes");
+  if (has(document, "shard")) notes.insert(notes.begin(), shard_note(document));
   std::map<std::string, std::vector<std::string>> devices_by_caveat;
   for (const auto& [id, device] : document["context"]["devices"].items()) {
     if (has(device, "caveat")) devices_by_caveat[text_at(device, "caveat")].push_back(id);

@@ -41,7 +41,9 @@ std::string setting_text(const Json& row);
 // "keras-conv2d on t4 (planned), nchw f32 forward"
 std::string row_title(const Json& row);
 std::string failure_text(const Json& failure);
-// The context's notes and the devices' caveats.
+// Empty unless the document is one shard of a run.
+std::string shard_note(const Json& document);
+// That, the context's notes and the devices' caveats.
 std::vector<std::string> context_notes(const Json& document);
 
 }  // namespace oomlab

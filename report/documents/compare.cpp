@@ -7,6 +7,7 @@
 
 #include <fmt/ranges.h>
 
+#include "report/documents/algos.hpp"
 #include "report/documents/common.hpp"
 
 namespace oomlab {
@@ -22,12 +23,17 @@ Json rows_to_compare(const NamedResult& result) {
       rows.empty() || !std::ranges::all_of(rows, &Json::is_object)) {
     throw InputError("{}: compare takes the rows of sweep, algos or bisect", result.path);
   }
-  Json firsts = Json::array();
   for (Json& row : rows) {
     if (has(row, "max_input")) row["max_size"] = row["max_input"].back();
-    if (row.value("rank", Json()) != 1) continue;
-    firsts.push_back(row);
-    firsts.back()["chosen"] = std::exchange(firsts.back()["engine"], first_choice_name);
+  }
+  Json firsts = Json::array();
+  for (std::vector<Json>& engines : group_rows(rows, algos_op_keys())) {
+    std::erase_if(engines, [](const Json& row) { return !has(row, "rank"); });
+    if (engines.empty()) continue;
+    // A flag may have left out those that cuDNN ranks higher.
+    Json& first = firsts.emplace_back(*std::ranges::min_element(
+        engines, {}, [](const Json& row) { return row["rank"].get<int>(); }));
+    first["chosen"] = std::exchange(first["engine"], first_choice_name);
   }
   firsts.insert(firsts.end(), rows.begin(), rows.end());
   return firsts;
@@ -39,12 +45,30 @@ std::set<Json> distinct_values(const Json& rows, const std::string& key) {
   return values;
 }
 
+// The search ended before a failure did, so the true figure may be any larger one.
+bool is_lower_bound(const Json& row, const char* key) {
+  if (has(row, "max_batch") && row[key] < row["max_batch"]) return false;  // a gap ends it
+  return is_set(row, "capped") || (has(row, "placeholder") && !is_set(row, "exact"));
+}
+
+// A few samples that disagree have no quartiles to speak of.
+bool is_too_rough(const Json& row, double threshold) {
+  constexpr int enough_samples = 10;
+  return has(row, "samples") && has(row, "noise") && row["samples"] < enough_samples &&
+         row["noise"] > 2 * threshold;
+}
+
 class Comparison {
  public:
   Comparison(const NamedResult& before, const NamedResult& after, double threshold)
       : old_rows_(rows_to_compare(before)),
         new_rows_(rows_to_compare(after)),
         threshold_(threshold) {
+    if (text_at(old_rows_[0], "placeholder") != text_at(new_rows_[0], "placeholder") &&
+        has(old_rows_[0], "placeholder") && has(new_rows_[0], "placeholder")) {
+      throw InputError("one of {} and {} varies a batch, and the other a size", before.path,
+                       after.path);
+    }
     choose_keys();
     compare_contexts(before.document.value("context", Json::object()),
                      after.document.value("context", Json::object()));
@@ -122,6 +146,7 @@ class Comparison {
     const auto quartile = [](const Json& row, const char* key) {
       return row[has(row, key) ? key : "time_ms"].get<double>();
     };
+    if (is_too_rough(before, threshold_) || is_too_rough(after, threshold_)) return "too_noisy";
     if (change > threshold_) {
       return quartile(after, "q1_ms") > quartile(before, "q3_ms") ? "slower" : "too_noisy";
     }
@@ -133,6 +158,18 @@ class Comparison {
              2 * threshold_ * quartile(row, "time_ms");
     };
     return is_steady(before) && is_steady(after) ? "same" : "too_noisy";
+  }
+
+  std::string largest_verdict(const Json& before, const Json& after, const char* key,
+                              double change) const {
+    if (std::abs(change) <= threshold_) return "same";
+    if (is_lower_bound(change < 0 ? after : before, key)) return "unknown";
+    return change < 0 ? "worse" : "better";
+  }
+
+  std::string bytes_verdict(double change) const {
+    if (std::abs(change) <= threshold_) return "same";
+    return change > 0 ? "worse" : "better";
   }
 
   Json compared(const Json& before, const Json& after) const {
@@ -155,21 +192,22 @@ class Comparison {
     if (has(before, "chosen") && has(after, "chosen") && before["chosen"] != after["chosen"]) {
       add("chosen", nullptr, "other");
     }
-    for (const char* key :
-         {"workspace_bytes", "peak_bytes", "reserved_bytes", "max_batch", "max_size", "time_ms"}) {
-      const bool is_largest = std::string_view(key).starts_with("max_");
-      // The peaks of two largest batches say nothing.
-      const bool is_search = before.contains("max_batch") || before.contains("max_input");
-      if (!has(before, key) || !has(after, key) || (is_search && !is_largest)) continue;
+    const auto add_figure = [&](const char* key, const auto& verdict_on) {
+      if (!has(before, key) || !has(after, key)) return;
       const auto old_value = before[key].get<double>();
       const auto new_value = after[key].get<double>();
       const double change = old_value == new_value ? 0 : new_value / old_value - 1;
-      const bool is_worse = is_largest ? change < 0 : change > 0;
-      add(key, std::isfinite(change) ? Json(change) : Json(),
-          std::string_view(key) == "time_ms" ? time_verdict(before, after, change)
-          : std::abs(change) <= threshold_   ? "same"
-          : is_worse                         ? "worse"
-                                             : "better");
+      add(key, std::isfinite(change) ? Json(change) : Json(), verdict_on(change));
+    };
+    // The peaks of two largest batches say nothing.
+    if (before.contains("max_batch") || before.contains("max_input")) {
+      for (const char* key : {"max_batch", "safe_batch", "max_size"}) {
+        add_figure(key, [&](double change) { return largest_verdict(before, after, key, change); });
+      }
+    } else {
+      for (const char* key : {"workspace_bytes", "peak_bytes", "reserved_bytes"})
+        add_figure(key, [&](double change) { return bytes_verdict(change); });
+      add_figure("time_ms", [&](double change) { return time_verdict(before, after, change); });
     }
     row["regression"] = regression;
     return row;
@@ -181,13 +219,6 @@ class Comparison {
   std::vector<Json> changes_;
 };
 
-std::string compared_figure(const std::string& key, const Json& change, const char* side) {
-  if (key.ends_with("_bytes")) return size_at(change, side);
-  // An engine's knobs would not fit the table.
-  if (key == "chosen") return split(text_at(change, side) + "{", '{').front();
-  return key == "time_ms" ? number_at(change, side) + " ms" : text_at(change, side);
-}
-
 }  // namespace
 
 Json compare_document(const NamedResult& before, const NamedResult& after, double threshold) {
@@ -196,7 +227,11 @@ Json compare_document(const NamedResult& before, const NamedResult& after, doubl
                      text_at(before.document, "kind"), after.path, text_at(after.document, "kind"));
   }
   Json document = new_document("compare");
-  document.update(Json{{"old", before.path}, {"new", after.path}});
+  document.update(Json{{"old", before.path}, {"new", after.path}, {"notes", Json::array()}});
+  for (const NamedResult* result : {&before, &after}) {
+    if (const std::string note = shard_note(result->document); !note.empty())
+      document["notes"].push_back(result->path + ": " + note);
+  }
   try {
     document.update(Comparison(before, after, threshold).document());
   } catch (const Json::exception& error) {
@@ -207,51 +242,6 @@ Json compare_document(const NamedResult& before, const NamedResult& after, doubl
                      after.path, fmt::join(texts_at(document, "keys"), ", "));
   }
   return document;
-}
-
-Page compare_page(const Json& document) {
-  constexpr std::size_t most_shown = 40;
-  Fields context;
-  for (const Json& change : document["context_changes"]) {
-    context.add(text_at(change, "what"), text_at(change, "old") + " -> " + text_at(change, "new"));
-  }
-  Table table{{{"point"}, {"figure"}, {"old", true}, {"new", true}, {"change", true}, {""}}};
-  std::vector<Json> rows = document["rows"];
-  std::ranges::stable_partition(rows, [](const Json& row) { return is_set(row, "regression"); });
-  std::size_t changed = 0;
-  for (const Json& row : rows) {
-    std::vector<std::string> point;
-    for (const std::string& key : texts_at(document, "keys"))
-      point.push_back(text_at(row, key.c_str()));
-    for (const auto& [key, change] : row["changes"].items()) {
-      if (change["verdict"] == "same" || ++changed > most_shown) continue;
-      std::string verdict = text_at(change, "verdict");
-      if (verdict == "too_noisy") verdict = "too noisy to tell";
-      table.rows.push_back(
-          {fmt::format("{}", fmt::join(point, " ")),
-           key.ends_with("_bytes") ? key.substr(0, key.rfind('_')) : key,
-           compared_figure(key, change, "old"), compared_figure(key, change, "new"),
-           has(change, "change") ? fmt::format("{:+.1f}%", 100 * change["change"].get<double>())
-                                 : "",
-           verdict == "other" ? "" : verdict});
-    }
-  }
-  List notes{"Notes"};
-  if (changed > most_shown) {
-    notes.items.push_back(
-        fmt::format("{} more changes are in --format json.", changed - most_shown));
-  }
-  for (const auto& [key, file] : {std::pair{"only_old", "old"}, {"only_new", "new"}}) {
-    if (document[key].empty()) continue;
-    notes.items.push_back(
-        fmt::format("{} rows are only in {}.", document[key].size(), text_at(document, file)));
-  }
-  return {Heading{fmt::format("{} against {}", text_at(document, "new"), text_at(document, "old"))},
-          context,
-          Paragraph{fmt::format("Of {} rows in both, {} regressed by more than {}.{}", rows.size(),
-                                text_at(document, "regressions"), percent_at(document, "threshold"),
-                                changed == 0 ? " All figures are the same within that." : "")},
-          table, notes};
 }
 
 }  // namespace oomlab

@@ -41,7 +41,7 @@ constexpr std::array indexed_keys{
     IndexedKeys{"replay what_if", "snapshot", "devices"},
     IndexedKeys{"replay what_if", "snapshot devices", "entries live_at_peak pins leaks"},
     IndexedKeys{"what_if", "", "devices"},
-    IndexedKeys{"compare", "", "context_changes"},
+    IndexedKeys{"compare", "", "context_changes only_old only_new"},
     IndexedKeys{"compare", "rows", "changes"},
     IndexedKeys{"selftest", "rows", "verdict"}};
 
@@ -81,7 +81,8 @@ Json with_missing_keys(Json document) {
   if (kind == "explain") check_incident_lists(document);
   if (document.contains("rows") && !document["rows"].is_array())
     throw InputError("it has no list of 'rows'");
-  if ((kind == "bisect" || kind == "selftest") && document["rows"].empty())
+  if ((kind == "bisect" || kind == "selftest") && document["rows"].empty() &&
+      !has(document, "shard"))
     throw InputError("it has no rows");
   return document;
 }

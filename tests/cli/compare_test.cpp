@@ -22,6 +22,16 @@ class CompareCommand : public Program {
     write_file(folder / name, Document{{"schema", 1}, {"kind", "sweep"}, {"rows", rows}}.dump());
   }
 
+  Document compare_rows(const char* kind, const std::string& before, const std::string& after,
+                        int status) const {
+    const auto result = [&](const std::string& rows) {
+      return fmt::format(R"({{"schema": 1, "kind": "{}", "rows": [{}]}})", kind, rows);
+    };
+    folder.write("old.json", result(before));
+    folder.write("new.json", result(after));
+    return json("compare old.json new.json", status)["rows"][0]["changes"];
+  }
+
   Document changes(const Document& changed, int status, const std::string& flags = "") const {
     save("old.json", "t4", Document::object());
     save("new.json", "l4", changed);
@@ -49,6 +59,8 @@ TEST_F(CompareCommand, ATimeCountsOnlyIfItsQuartilesBearItOut) {
   EXPECT_EQ(verdict(10.1, 10.2, 10.3, 0), "same");
   EXPECT_EQ(verdict(9, 12, 15, 0), "too_noisy");
   EXPECT_EQ(verdict(7, 10, 13, 0), "too_noisy");
+  const Document few{{"q1_ms", 20}, {"time_ms", 30}, {"q3_ms", 90}, {"samples", 3}, {"noise", 1.6}};
+  EXPECT_EQ(changes(few, 0)["time_ms"]["verdict"], "too_noisy");
 }
 
 TEST_F(CompareCommand, WhatIsNoResultIsRefused) {
@@ -60,6 +72,31 @@ TEST_F(CompareCommand, WhatIsNoResultIsRefused) {
     EXPECT_EQ(run("compare old.json new.json").status, 2) << text;
   }
   EXPECT_EQ(run("sweep conv1d --device t4 --cudnn examples").status, 2);
+}
+
+TEST_F(CompareCommand, ANewGapIsARegression) {
+  const Document changed =
+      compare_rows("bisect", R"({"max_batch": 40, "safe_batch": 40, "capped": true})",
+                   R"({"max_batch": 40, "safe_batch": 17, "capped": true})", 1);
+  EXPECT_EQ(changed["max_batch"]["verdict"], "same");
+  EXPECT_EQ(changed["safe_batch"]["verdict"], "worse");
+}
+
+TEST_F(CompareCommand, ALowerBoundProvesNoLoss) {
+  const std::string found = R"({"max_batch": 200, "exact": true, "placeholder": "batch"})";
+  const std::string stopped = R"({"max_batch": 64, "exact": false, "placeholder": "batch"})";
+  EXPECT_EQ(compare_rows("bisect", found, stopped, 0)["max_batch"]["verdict"], "unknown");
+  EXPECT_EQ(compare_rows("bisect", R"({"max_batch": 200, "capped": true})", R"({"max_batch": 64})",
+                         1)["max_batch"]["verdict"],
+            "worse");
+}
+
+TEST_F(CompareCommand, TheFirstChoiceIsTheBestRankThatIsLeft) {
+  const std::string small = R"({"engine": "eng34", "rank": 20, "workspace_bytes": 1280})";
+  const Document changed = compare_rows(
+      "algos", R"({"engine": "eng41", "rank": 1, "workspace_bytes": 9000000}, )" + small, small, 0);
+  EXPECT_EQ(changed["chosen"]["new"], "eng34");
+  EXPECT_EQ(changed["workspace_bytes"]["verdict"], "better");
 }
 
 }  // namespace
