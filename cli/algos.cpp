@@ -30,6 +30,7 @@ Action define_algos(CLI::App& command) {
   return [flags](const std::string& command_line) {
     Work work(*flags, load_input(*flags), {LoggedMemory::forget}, command_line);
     LongRun run(work, *flags->app, flags->output);
+    if (const auto status = run.earlier_status()) return *status;
     Json rows = run.rows([&](const Point& point, Runner& runner, Progress& progress) {
       const auto show = [&](std::size_t done, std::size_t total) {
         progress.show(fmt::format("{} on {}, engine {} of {}", point.subject.name, point.device,

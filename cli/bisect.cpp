@@ -76,6 +76,7 @@ Action define_bisect(CLI::App& command) {
           name_of(flags->varied));
     }
     LongRun run(work, *flags->app, flags->output);
+    if (const auto status = run.earlier_status()) return *status;
     Json rows = run.rows([&](const Point& point, Runner& runner, Progress& /*progress*/) {
       const Case& subject = point.subject;
       BisectOptions options = flags->options;

@@ -84,6 +84,7 @@ Action define_sweep(CLI::App& command) {
     }
     if (!flags->tensors_path.empty()) save_tensors(work, flags->tensors_path);
     LongRun run(work, *flags->app, flags->output);
+    if (const auto status = run.earlier_status()) return *status;
     Json rows = run.rows([&](const Point& point, Runner& runner, Progress& /*progress*/) {
       const Trial trial = runner.trial(point.subject, flags->depth);
       const bool has_roof = trial.timing && !is_network(point.subject);

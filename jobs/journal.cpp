@@ -37,6 +37,8 @@ Journal::~Journal() {
 
 std::string Journal::set_aside() {
   std::string other = path_ + ".old";
+  for (int number = 2; std::filesystem::exists(other); ++number)
+    other = fmt::format("{}.old{}", path_, number);
   write_file(other, read_file(path_, max_result_bytes));
   earlier_.clear();
   whole_bytes_ = 0;

@@ -22,7 +22,7 @@ class Journal {
   const std::string& path() const { return path_; }
   const std::vector<Json>& earlier_records() const { return earlier_; }
 
-  // Moves the earlier records to another file, and returns its path.
+  // Moves the earlier records to a new file, and returns its path.
   std::string set_aside();
   // Every record outlives a killed process. A synced one also outlives a power cut.
   void append(const Json& record, bool is_synced);

@@ -1,8 +1,11 @@
 #include "cli/common/long_run.hpp"
 
+#include <csignal>
 #include <filesystem>
 
 #include <fmt/ranges.h>
+#include <re2/re2.h>
+#include <unistd.h>
 
 #include "cli/common/exit_status.hpp"
 #include "core/lists.hpp"
@@ -52,6 +55,29 @@ std::string identity_of_device(const DeviceInfo& device) {
   return device_identity(device.id, document["context"]["devices"][device.id]);
 }
 
+// A table or CSV does not say which run it is from, but it names its cases and devices.
+void require_names_of_run(const Work& work, const std::string& path) {
+  static const RE2 never_escaped("[[:alnum:]]+([_:-][[:alnum:]]+)*");
+  const std::string text = read_file(path, max_result_bytes);
+  std::vector<std::string> names;
+  for (const Point& point : work.points()) {
+    add_once(names, point.subject.name);
+    add_once(names, point.device);
+  }
+  for (const std::string& name : names) {
+    if (RE2::FullMatch(name, never_escaped) && !contains(text, name))
+      throw InputError("cannot resume: {} is from a run without {}", path, name);
+  }
+}
+
+void say_how_to_resume(int signal) {
+  constexpr std::string_view line =
+      "\noomlab: the finished points are saved; --resume goes on from them\n";
+  [[maybe_unused]] const ssize_t written = ::write(STDERR_FILENO, line.data(), line.size());
+  std::signal(signal, SIG_DFL);
+  std::raise(signal);
+}
+
 }  // namespace
 
 void LongRunFlags::add_to(CLI::App& command) {
@@ -86,6 +112,8 @@ void LongRun::require_same_run(const Json& earlier, const std::string& path) con
 
 void LongRun::open_journal(const std::string& path) {
   Journal& journal = journal_.emplace(path);
+  // What a background job ignores stays ignored.
+  if (std::signal(SIGINT, say_how_to_resume) == SIG_IGN) std::signal(SIGINT, SIG_IGN);
   const std::vector<Json>& records = journal.earlier_records();
   if (records.empty()) {
     if (flags_.resumes) check_earlier_result();
@@ -120,10 +148,42 @@ void LongRun::take_record(const Json& record) {
   ceilings.tensor_flops_per_s = rates.at("tensor_flops_per_s");
 }
 
+void LongRun::require_same_device(const DeviceInfo& device, const std::string& path) const {
+  const auto earlier = earlier_devices_.find(device.id);
+  if (earlier == earlier_devices_.end() || earlier->second == identity_of_device(device)) return;
+  throw InputError("cannot resume: {} is from a different device: {} was {}, and is now {}", path,
+                   device.id, earlier->second, identity_of_device(device));
+}
+
 void LongRun::check_earlier_result() {
-  if (!std::filesystem::exists(flags_.path()) || std::filesystem::is_empty(flags_.path())) return;
-  if (flags_.format() == Format::json) require_same_run(read_result(flags_.path()), flags_.path());
+  const std::string& path = flags_.path();
+  if (!std::filesystem::exists(path) || std::filesystem::is_empty(path)) return;
+  if (flags_.format() != Format::json) {
+    require_names_of_run(work_, path);
+  } else if (const Json result = read_result(path); take_whole_result(result)) {
+    print_note(fmt::format("{} is whole, so nothing is run", path));
+    return;
+  }
   print_note("there is no unfinished run to resume, so this one starts at the first point");
+}
+
+bool LongRun::take_whole_result(const Json& result) {
+  require_same_run(result, flags_.path());
+  if (!has(result, "rows") || has_error_row(result["rows"])) return false;
+  const Json devices = result.value("context", Json::object()).value("devices", Json::object());
+  for (const auto& [id, entry] : devices.items()) earlier_devices_[id] = device_identity(id, entry);
+  const std::vector<Point>& points = work_.points();
+  std::vector<std::size_t> first_on_each_device;
+  for (std::size_t index = 0; index < points.size(); ++index) {
+    if (index == 0 || points[index].device != points[index - 1].device)
+      first_on_each_device.push_back(index);
+  }
+  work_.visit(first_on_each_device,
+              [&](std::size_t /*index*/, Runner& runner, Progress& /*progress*/) {
+                require_same_device(runner.info(), flags_.path());
+              });
+  earlier_status_ = exit_status_of(result);
+  return true;
 }
 
 std::vector<Json> LongRun::rows_of_point(std::size_t index, const Work::MakeRows& make_rows,
@@ -131,14 +191,13 @@ std::vector<Json> LongRun::rows_of_point(std::size_t index, const Work::MakeRows
   const Point& point = work_.points()[index];
   if (!journal_) return make_rows(point, runner, progress);
   const std::string id = runner.info().id;
-  const std::string identity = identity_of_device(runner.info());
-  if (earlier_devices_.contains(id) && earlier_devices_.at(id) != identity) {
-    throw InputError("cannot resume: {} is from a different device: {} was {}, and is now {}",
-                     journal_->path(), id, earlier_devices_.at(id), identity);
-  }
+  require_same_device(runner.info(), journal_->path());
   if (finished_.contains(index)) return std::move(finished_.at(index));
   std::vector<Json> made = make_rows(point, runner, progress);
-  Json record{{"point", index}, {"device", id}, {"identity", identity}, {"rows", made}};
+  Json record{{"point", index},
+              {"device", id},
+              {"identity", identity_of_device(runner.info())},
+              {"rows", made}};
   // The signal that ends a run may reach the worker first, which looks like a device's error.
   if (has_error_row(record["rows"])) return made;
   if (const auto ceilings = work_.known_ceilings(id, point.subject.dtype)) {

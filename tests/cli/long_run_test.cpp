@@ -80,6 +80,26 @@ TEST_F(LongRuns, ResumeRefusesAnotherRunAndKeepsItsRows) {
   EXPECT_EQ(run("sweep c.toml --resume").status, 2);
 }
 
+TEST_F(LongRuns, StartingAfreshKeepsEveryUnfinishedRun) {
+  run_on_small_disk(sweep + " -o r.json", 24);
+  const std::string first = read_file(folder / "r.json.journal", 1_MiB);
+  for (int again = 0; again < 2; ++again) run_on_small_disk(sweep + " -o r.json", 24);
+  EXPECT_EQ(read_file(folder / "r.json.journal.old", 1_MiB), first);
+  EXPECT_TRUE(exists("r.json.journal.old2"));
+}
+
+TEST_F(LongRuns, ResumeLeavesAFinishedResultAlone) {
+  run(sweep + " -o r.json");
+  const std::string whole = read_file(folder / "r.json", 1_MiB);
+  const Finished again = run(sweep + " -o r.json --resume");
+  EXPECT_EQ(again.status, 0);
+  EXPECT_THAT(again.err, HasSubstr("is whole"));
+  EXPECT_EQ(read_file(folder / "r.json", 1_MiB), whole);
+  run(sweep + " -o r.csv");
+  EXPECT_EQ(run(sweep + " -o r.csv --resume").status, 0);
+  EXPECT_THAT(run("sweep conv1d --device t4 -o r.csv --resume").err, HasSubstr("without conv1d"));
+}
+
 TEST_F(LongRuns, ResumeKnowsACardByMoreThanItsNumber) {
   const std::string command =
       "sweep --batch 1:6 --max-time 0.01 --device cuda:0 -o r.json --resume" + layer;
@@ -90,6 +110,8 @@ TEST_F(LongRuns, ResumeKnowsACardByMoreThanItsNumber) {
   use_fake_cards("OOMLAB_FAKE_MEMORY=2GiB");
   EXPECT_EQ(run(command).status, 0);
   EXPECT_EQ(saved("r.json")["rows"].size(), 6);
+  use_fake_cards("OOMLAB_FAKE_MEMORY=3GiB");
+  EXPECT_THAT(run(command).err, HasSubstr("a different device"));
 }
 
 TEST_F(LongRuns, EachCardHasAProcessAtTheSameTime) {
