@@ -17,12 +17,6 @@ std::optional<Layout> computed_layout(const Op& op) {
   return std::nullopt;
 }
 
-// cuDNN's and cuBLASLt's configurations are numbered knobs in braces after the engine.
-std::string engine_family(const Json& row) {
-  const std::string name = text_at(row, "engine");
-  return contains(name, "=") || name.ends_with("{}") ? name.substr(0, name.find('{')) : name;
-}
-
 auto listing_order(const Json& row) {
   return std::pair(has(row, "time_ms") ? row["time_ms"].get<double>() : INFINITY,
                    has(row, "rank") ? row["rank"].get<int>() : INT32_MAX);
@@ -113,6 +107,11 @@ std::vector<Json> algos_rows(const Case& subject, const DeviceInfo& device, cons
     row["setting"] = is_advised ? Json(advice->setting) : Json();
   }
   return rows;
+}
+
+std::string engine_family(const Json& row) {
+  const std::string name = text_at(row, "engine");
+  return contains(name, "=") || name.ends_with("{}") ? name.substr(0, name.find('{')) : name;
 }
 
 const std::vector<const char*>& algos_op_keys() {

@@ -7,6 +7,8 @@ namespace oomlab {
 
 std::vector<Json> algos_rows(const Case& subject, const DeviceInfo& device, const OpSurvey& survey,
                              const Ceilings& ceilings);
+// The row's engine without the numbered knobs that cuDNN and cuBLASLt put in braces.
+std::string engine_family(const Json& row);
 // The keys in which the rows of one op agree.
 const std::vector<const char*>& algos_op_keys();
 Page algos_page(const Json& document);

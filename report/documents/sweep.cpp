@@ -70,6 +70,13 @@ bool tuning_sets_peak(const Case& subject, const Trial& trial, const Json& row) 
          trial.peak_by_role[static_cast<std::size_t>(Role::workspace)] > trial.workspace_bytes;
 }
 
+bool tuning_sets_tensorflows_peak(const Case& subject, const Trial& trial) {
+  // BFC hands out a chunk of up to twice the request.
+  return is_tensorflow(subject.framework) && trial.fits() &&
+         trial.peak_by_role[static_cast<std::size_t>(Role::workspace)] / 2 >
+             trial.workspace_bytes + 1_MiB;
+}
+
 Table memory_table(const std::vector<Json>& rows, List& notes) {
   Table table{{{"batch", true},
                {"fits"},
@@ -174,6 +181,11 @@ Json sweep_row(const Case& subject, const DeviceInfo& device, const Trial& trial
     row["notes"].push_back(
         "The peak is the first step's: with --cudnn-benchmark, PyTorch times its engines in the "
         "largest workspace that it can get. Later steps need only the chosen engine's.");
+  }
+  if (tuning_sets_tensorflows_peak(subject, trial)) {
+    row["notes"].push_back(
+        "The peak falls while TensorFlow times its engines, each in a workspace of its own. "
+        "workspace is the chosen engine's.");
   }
   if (trial.failed) row["failed"] = failure_json(*trial.failed);
   double flops = 0;

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 
 #include <fmt/format.h>
 
@@ -25,19 +26,26 @@ Ruler batch_ruler(const std::vector<Json>& rows) {
                  : linear_ruler("batch (samples)", most, 1);
 }
 
-// A batch that fails is shaded half way to its neighbours.
+// A batch that fails is shaded half way to a neighbour that fails too, or is the very next batch.
 void shade_gaps(Drawing& drawing, const Plot& plot, const std::vector<Json>& rows,
                 std::vector<Drawing::Key>& keys) {
-  const auto x = [&](std::size_t index) {
-    return plot.x(amount_at(rows[std::min(index, rows.size() - 1)], "batch"));
-  };
+  const auto batch = [&](std::size_t index) { return amount_at(rows[index], "batch"); };
   bool any_fails = false;
   for (std::size_t index = 0; index < rows.size(); ++index) {
     if (is_set(rows[index], "fits")) continue;
     any_fails = true;
-    drawing.box((x(index == 0 ? 0 : index - 1) + x(index)) / 2, plot.top(),
-                (x(index) + x(index + 1)) / 2, plot.bottom(), "area bad tint");
-    drawing.line(x(index), plot.bottom() - 8, x(index), plot.bottom(), "stroke bad");
+    const double x = plot.x(batch(index));
+    const auto edge_towards = [&](std::size_t other) {
+      constexpr double margin = 5;
+      if (other >= rows.size()) return x;
+      const double middle = (x + plot.x(batch(other))) / 2;
+      const bool is_known =
+          !is_set(rows[other], "fits") || std::abs(batch(other) - batch(index)) <= 1;
+      return is_known ? middle : std::clamp(middle, x - margin, x + margin);
+    };
+    drawing.box(index == 0 ? x : edge_towards(index - 1), plot.top(), edge_towards(index + 1),
+                plot.bottom(), "area bad tint");
+    drawing.line(x, plot.bottom() - 8, x, plot.bottom(), "stroke bad");
   }
   if (any_fails) keys.push_back({Drawing::Key::Shape::box, "area bad tint", "does not fit or run"});
 }

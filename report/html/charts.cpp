@@ -41,6 +41,8 @@ std::vector<Chart> charts_of_result(const Json& document) {
     });
   } else if (kind == "algos") {
     for_each(group_rows(list("rows"), algos_op_keys()), add_engine_chart);
+  } else if (kind == "bisect" && !list("rows").empty() && has(list("rows")[0], "placeholder")) {
+    add_trials_chart(list("rows")[0], charts);
   } else if (kind == "bisect") {
     for_each(group_rows(list("rows"), bisect_setting_keys()), add_matrix_chart);
   }

@@ -28,6 +28,9 @@ void add_engine_chart(const std::vector<Json>& rows, std::vector<Chart>& charts)
 void add_batch_charts(std::vector<Json> rows, std::vector<Chart>& charts);
 void add_matrix_chart(const std::vector<Json>& rows, std::vector<Chart>& charts);
 
+// The row of `bisect --command`.
+void add_trials_chart(const Json& row, std::vector<Chart>& charts);
+
 // Zero if the key is null or absent.
 inline double amount_at(const Json& object, const char* key) {
   return has(object, key) ? object[key].get<double>() : 0;

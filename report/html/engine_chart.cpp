@@ -1,8 +1,10 @@
 #include <algorithm>
+#include <cmath>
+#include <ranges>
 
 #include <fmt/format.h>
 
-#include "report/documents/common.hpp"
+#include "report/documents/algos.hpp"
 #include "report/html/charts.hpp"
 
 namespace oomlab {
@@ -20,6 +22,26 @@ EngineSpread engine_spread(const std::vector<Json>& rows, const char* key) {
     spread.most = std::max(spread.most, value);
   }
   return spread;
+}
+
+// Names the front from its fastest end, or else the first choice. A name that would lie on an
+// earlier one is left to the table.
+void name_engines(Drawing& drawing, const Plot& plot, const std::vector<Json>& engines,
+                  const char* height) {
+  constexpr double line_height = 14;
+  std::vector<double> taken;
+  for (const Json& row : engines | std::views::reverse) {
+    if (!(has(row, "time_ms") ? is_set(row, "pareto") : amount_at(row, "rank") == 1)) continue;
+    const double x = plot.x(amount_at(row, "workspace_bytes"));
+    const double y = plot.y(amount_at(row, height)) - 6;
+    if (std::ranges::any_of(taken, [&](double other) { return std::abs(other - y) < line_height; }))
+      continue;
+    taken.push_back(y);
+    const bool is_left = x < (Plot::left + Plot::right) / 2;
+
+    drawing.text(x + (is_left ? 7 : -7), y, shortened(engine_family(row), 26),
+                 is_left ? "" : "end");
+  }
 }
 
 }  // namespace
@@ -79,6 +101,7 @@ void add_engine_chart(const std::vector<Json>& rows, std::vector<Chart>& charts)
     drawing.path(front, "stroke blue");
     keys.push_back({Drawing::Key::Shape::line, "stroke blue", "Pareto front"});
   }
+  name_engines(drawing, plot, engines, height);
   if (any_fails) keys.push_back({Drawing::Key::Shape::dot, "ring bad", "does not fit or run"});
   drawing.legend(keys);
   charts.push_back({std::move(drawing),

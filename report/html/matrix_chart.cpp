@@ -21,6 +21,14 @@ double matrix_amount(const Json& row) {
   return elements;
 }
 
+// A batch's search names it, since gaps count too.
+bool is_best_layout(const Json& row, const std::vector<Json>& of_device) {
+  if (has(row, "best_layout"))
+    return of_device.size() > 1 && text_at(row, "best_layout") == text_at(row, "layout");
+  return std::ranges::any_of(
+      of_device, [&](const Json& other) { return matrix_amount(other) < matrix_amount(row); });
+}
+
 void draw_matrix_cell(Drawing& drawing, const Json& row, double left, double top, double most) {
   const auto x = [&](double amount) { return left + matrix_cell_width * amount / most; };
   const double right = x(matrix_amount(row));
@@ -38,7 +46,6 @@ void draw_matrix_cell(Drawing& drawing, const Json& row, double left, double top
 
 void add_matrix_chart(const std::vector<Json>& rows, std::vector<Chart>& charts) {
   const Json& first = rows.front();
-  if (has(first, "placeholder")) return;  // a command has neither GPUs nor layouts
   const bool is_size = has(first, "vary");
   const auto planned = std::ranges::count_if(rows, is_planned_row);
   Drawing drawing(is_size ? "Largest input" : "Largest batch (samples)",
@@ -65,8 +72,7 @@ void add_matrix_chart(const std::vector<Json>& rows, std::vector<Chart>& charts)
     for (const Json& row : of_device) {
       const std::string layout = text_at(row, "layout");
       const std::string label = is_size ? size_cell(row) : batch_cell(row);
-      const bool is_best = std::ranges::any_of(
-          of_device, [&](const Json& other) { return matrix_amount(other) < matrix_amount(row); });
+      const bool is_best = is_best_layout(row, of_device);
       drawing.text(left_of(layout), top + 13, shortened(label, 24), is_best ? "bold" : "");
       draw_matrix_cell(drawing, row, left_of(layout), top, most);
       const bool is_gapped = has(row, "gaps") && !row["gaps"].empty();
@@ -80,8 +86,7 @@ void add_matrix_chart(const std::vector<Json>& rows, std::vector<Chart>& charts)
                                   planned == 0 ? "fits" : "fits; hatched where planned"}};
   if (has_gaps) keys.push_back({Drawing::Key::Shape::box, "area bad", "gap: does not fit"});
   drawing.legend(keys);
-  charts.push_back({std::move(drawing),
-                    "All bars share one scale. A device's larger figure is bold.",
+  charts.push_back({std::move(drawing), "All bars share one scale. A device's best layout is bold.",
                     std::move(table)});
 }
 

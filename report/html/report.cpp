@@ -34,6 +34,8 @@ dl{display:grid;grid-template-columns:max-content 1fr;gap:.2rem .8rem}dt{font-we
 table{border-collapse:collapse;font-size:.9rem;white-space:nowrap;font-variant-numeric:tabular-nums}
 th,td{padding:.15rem .6rem;border-bottom:1px solid var(--rule);text-align:left}
 .number{text-align:right}
+@media (max-width:30rem){table{font-size:.8rem}th,td{padding:.15rem .25rem}
+th{white-space:normal;overflow-wrap:normal}dl{display:block}dd{margin-bottom:.4rem}}
 .charts{display:grid;gap:1rem;align-items:start;
 grid-template-columns:repeat(auto-fill,minmax(min(26rem,100%),1fr))}
 figure{margin:0;min-width:0;background:var(--card);border:2px solid var(--rule);border-radius:8px}
@@ -89,7 +91,8 @@ std::string html_report(const std::vector<NamedResult>& results) {
   int chart_number = 0;
   for (const auto& [name, document] : results) {
     const std::string kind = text_at(document, "kind");
-    const std::string title = markup_text(fmt::format("{}: {}", kind, name));
+    const std::string title =
+        markup_text(fmt::format("{}: {}", kind == "what_if" ? "what if" : kind, name));
     contents += fmt::format("<li><a href=\"#result-{}\">{}</a></li>\n", ++section_number, title);
     try {
       sections +=

@@ -130,6 +130,9 @@ void add_step_chart(const Json& holder, const std::string& subject, std::vector<
   if (!failed.is_null()) {
     caption += fmt::format(" No room for {}, with {} in use ({}).", failure_text(failed),
                            size_at(failed, "in_use_bytes"), text_at(holder, "basis"));
+    if (amount_at(failed, "in_use_bytes") + amount_at(failed, "bytes") < limit &&
+        text_at(failed, "refused_by") == "limit")
+      caption += " That is under the limit, but the free memory was not in one piece.";
   }
   keys.push_back(draw_limit(drawing, plot, holder, shows_limit));
   drawing.legend(keys);

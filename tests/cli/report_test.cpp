@@ -120,5 +120,25 @@ TEST_F(HtmlReport, RefusesWhatItCannotShowAndWritesNothing) {
   EXPECT_EQ(run("report good.json -o odd.json").status, 2);
 }
 
+TEST_F(HtmlReport, BoldsTheLayoutThatBisectChose) {
+  expect_in(page_from(Document::parse(R"({"schema": 1, "kind": "bisect", "rows": [
+    {"device": "l4", "layout": "nchw", "depends_on_batch": true, "best_layout": "nhwc",
+     "max_batch": 40, "safe_batch": 17, "gaps": [[18, 31]]},
+    {"device": "l4", "layout": "nhwc", "depends_on_batch": true, "best_layout": "nhwc",
+     "max_batch": 30, "exact": true}]})")),
+            {"class=\"bold\">30<", "class=\"\">17 (40)<"});
+}
+
+TEST_F(HtmlReport, DrawsACommandsTrials) {
+  expect_in(page_from(json("bisect --command 'test {batch} -le 20 || kill -9 $$'")),
+            {"The search, trial by trial, measured", "largest pass, 20"});
+}
+
+TEST_F(HtmlReport, SaysThatAShardIsOnlyAPart) {
+  expect_in(
+      page_from(Document::parse(R"({"schema": 1, "kind": "bisect", "shard": "9/9", "rows": []})")),
+      {"only shard 9/9"});
+}
+
 }  // namespace
 }  // namespace oomlab::testing
