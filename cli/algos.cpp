@@ -24,8 +24,9 @@ Action define_algos(CLI::App& command) {
   flags->output.add_to(command);
   command.footer(R"(Examples:
   oomlab algos train.log --device a100-40gb
-  oomlab algos --op conv2d --input 16x176x176 --batch 32 --filters 16 --kernel 5
-  oomlab algos keras-conv2d --mode train --no-tf32 --workspace-limit 64MiB
+  oomlab algos --op conv2d --input 16x176x176 --batch 32 \
+      --filters 16 --kernel 5
+  oomlab algos keras-conv2d --mode train --workspace-limit 64MiB
   oomlab algos deepbench --device h100-sxm -o engines.csv)");
   return [flags](const std::string& command_line) {
     Work work(*flags, load_input(*flags), {LoggedMemory::forget}, command_line);

@@ -20,9 +20,9 @@ constexpr std::array commands{
     Command{"explain", "Say what failed in an OOM log, why, and what to do", define_explain},
     Command{"repro", "Rebuild the failure, see it fail, and check a fix", define_repro},
     Command{"algos", "Compare an op's engines by workspace and time", define_algos},
-    Command{"sweep", "Give memory and speed over batches, layouts and types", define_sweep},
+    Command{"sweep", "Give memory and speed by batch, layout and type", define_sweep},
     Command{"bisect", "Find the largest batch and best layout for each GPU", define_bisect},
-    Command{"submit", "Send a run to Slurm, as a job array for each GPU type", define_submit},
+    Command{"submit", "Send a run to Slurm, an array for each GPU type", define_submit},
     Command{"merge", "Join the shards of a run into one result", define_merge},
     Command{"replay", "Run an allocation trace through an allocator", define_replay},
     Command{"compare", "Say what changed between two results", define_compare},
@@ -41,6 +41,8 @@ void reject_extras(const CLI::App& app) {
       for (const Command& command : commands) choices.emplace_back(command.name);
       throw InputError("{}", unknown_name_message("command", word, choices));
     }
+    if (app.get_name() == "submit" && app.count("COMMAND") > 0)
+      throw InputError("unknown flag '{}'; the command to submit goes last, after --", word);
     for (const CLI::Option* option : app.get_options()) {
       for (const std::string& name : option->get_lnames()) choices.push_back("--" + name);
     }
@@ -89,7 +91,13 @@ int run_command(int argc, char** argv) {
     actions[subcommand] = command.define(*subcommand);
   }
   try {
-    app.parse(argc, argv);
+    std::vector<std::string> words(argv + 1, argv + argc);
+    if (!words.empty() && words.front() == "help") {
+      words.erase(words.begin());
+      words.emplace_back("--help");
+    }
+    std::ranges::reverse(words);  // CLI11 takes them from the back.
+    app.parse(words);
   } catch (const CLI::Success& request) {
     return app.exit(request);
   } catch (const CLI::ParseError& error) {

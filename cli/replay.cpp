@@ -98,8 +98,7 @@ ExitStatus print_replay(const ReplayFlags& flags, Trace trace, const Json& recor
 
 Action define_replay(CLI::App& command) {
   const auto flags = std::make_shared<ReplayFlags>();
-  command
-      .add_option("TRACE", flags->path, "A CSV trace or PyTorch snapshot, or - for standard input")
+  command.add_option("TRACE", flags->path, "A CSV trace or PyTorch snapshot; - is stdin")
       ->required()
       ->type_name("");
   add_parsed(command, "--allocator", "NAME", flags->allocator, parse_name<AllocatorKind>,
@@ -120,7 +119,7 @@ Action define_replay(CLI::App& command) {
   oomlab replay examples/fragmentation.csv --allocator bfc
   oomlab replay examples/leak.pickle
   oomlab replay trace.csv --limit 4GiB --format csv
-  oomlab replay trace.csv --alloc-conf expandable_segments:True --device t4
+  oomlab replay trace.csv --alloc-conf expandable_segments:True
   oomlab replay trace.csv --what-if --device all)");
   return [flags](const std::string& command_line) {
     Json recorded;

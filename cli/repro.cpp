@@ -77,7 +77,8 @@ Action define_repro(CLI::App& command) {
   command.footer(R"(Examples:
   oomlab repro train.log
   oomlab repro train.log --kernel 5 --save-case conv.toml
-  oomlab repro torch.log --op conv2d --input 64x224x224 --filters 64 --kernel 3
+  oomlab repro torch.log --op conv2d --input 64x224x224 \
+      --filters 64 --kernel 3
   oomlab repro torch.log --model resnet50 --optimizer adam
   oomlab repro conv.toml --device cuda:0)");
   return [flags](const std::string& command_line) {

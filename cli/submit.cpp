@@ -94,8 +94,8 @@ Action define_submit(CLI::App& command) {
   command.add_flag("--resume", flags->resumes, "Send only the shards that are missing");
   command.add_flag("--dry-run", flags->is_dry, "Print the scripts, and send nothing");
   command.footer(R"(Examples:
-  oomlab submit --folder runs --gpu a100,h100 --shards 8 -- algos deepbench
-  oomlab submit --folder plans --shards 4 --dry-run -- bisect unet --device all)");
+  oomlab submit --folder runs --gpu a100,h100 -- algos deepbench
+  oomlab submit --folder plans --shards 4 --dry-run -- bisect unet)");
   return [flags](const std::string& /*command_line*/) {
     JobArray common = flags->array;
     if (common.shards > max_shards) throw InputError("--shards: at most {}", max_shards);

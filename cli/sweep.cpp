@@ -68,9 +68,9 @@ Action define_sweep(CLI::App& command) {
       ->group("Output");
   flags->output.add_to(command);
   command.footer(R"(Examples:
-  oomlab sweep resnet50 --batch 32:256:x2 --optimizer adam --device rtx3060
+  oomlab sweep resnet50 --batch 32:256:x2 --optimizer adam --device t4
   oomlab sweep keras-conv2d --batch 1:256:x2 --device t4,a100-40gb
-  oomlab sweep --op dense --input 4096 --units 1000 --batch 8,64 --device cpu
+  oomlab sweep --op dense --input 4096 --units 1000 --device cpu
   oomlab sweep conv.toml --layout nchw,nhwc --mode train -o sweep.json)");
   return [flags](const std::string& command_line) {
     Work work(*flags, load_input(*flags), {flags->logged_memory}, command_line);

@@ -59,10 +59,15 @@ std::optional<int> cuda_index(std::string_view device) {
 
 bool is_planned(std::string_view device) { return device != "cpu" && !cuda_index(device); }
 
-std::vector<std::string> parse_device_list(std::string_view list) {
-  std::vector<std::string> devices;
+std::vector<std::string> device_names() {
   std::vector<std::string> names{"auto", "cpu", "cuda:0", "all"};
   for (const GpuProfile& model : gpu_catalogue()) names.push_back(model.id);
+  return names;
+}
+
+std::vector<std::string> parse_device_list(std::string_view list) {
+  const std::vector<std::string> names = device_names();
+  std::vector<std::string> devices;
   for (const std::string& typed : split(list, ',')) {
     const bool is_file =
         typed.ends_with(".toml") || contains(typed, "/") || std::filesystem::is_regular_file(typed);

@@ -9,6 +9,9 @@ std::optional<int> cuda_index(std::string_view device);
 
 bool is_planned(std::string_view device);
 
+// The words that --device takes, with one card standing for all.
+std::vector<std::string> device_names();
+
 // The devices of a --device list, with "all" spelt out and each model checked. "auto" stays.
 std::vector<std::string> parse_device_list(std::string_view list);
 

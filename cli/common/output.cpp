@@ -28,6 +28,8 @@ Format Output::format() const {
 }
 
 void Output::write(const Json& document) const {
+  if (path_.ends_with(".html"))
+    print_note("this writes no HTML; give -o NAME.json, and that to `oomlab report`");
   write_text(render(document, format(),
                     path_.empty() ? terminal_width(STDOUT_FILENO) : default_page_width));
 }

@@ -16,7 +16,14 @@ std::size_t terminal_width(int descriptor) {
   return is_known ? std::clamp<std::size_t>(size.ws_col, 40, 100) : default_page_width;
 }
 
-void print_note(std::string_view text) { fmt::print(stderr, "oomlab: {}\n", printable(text)); }
+void print_note(std::string_view text) {
+  const std::string line = "oomlab: " + printable(text);
+  // A log keeps each note on one line, for grep.
+  const bool is_wrapped = ::isatty(STDERR_FILENO) != 0;
+  fmt::print(
+      stderr, "{}",
+      is_wrapped ? page_as_text({Paragraph{line}}, terminal_width(STDERR_FILENO)) : line + "\n");
+}
 
 Progress::Progress(std::size_t total) : total_(total), is_visible_(::isatty(STDERR_FILENO) != 0) {}
 

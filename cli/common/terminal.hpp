@@ -8,7 +8,7 @@ namespace oomlab {
 // The columns to fill on a descriptor, which need not be a terminal.
 std::size_t terminal_width(int descriptor);
 
-// One line on stderr.
+// On stderr.
 void print_note(std::string_view text);
 
 // A bar on stderr, if that is a terminal. Any thread may use it.
