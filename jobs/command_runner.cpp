@@ -11,11 +11,10 @@
 #include "core/errors.hpp"
 #include "jobs/command_verdict.hpp"
 #include "jobs/process_group.hpp"
+#include "repro/logs/text/markup.hpp"
 
 namespace oomlab {
 namespace {
-
-using Clock = std::chrono::steady_clock;
 
 constexpr std::chrono::milliseconds time_to_finish_traceback{250};
 constexpr std::chrono::seconds time_to_die_of_oom{5};
@@ -89,6 +88,7 @@ CommandRunner::CommandRunner(CommandRules rules)
 }
 
 CommandTrial CommandRunner::run(std::int64_t value) {
+  using Clock = std::chrono::steady_clock;
   CommandTrial trial{.value = value};
   trial.log_path = folder_ / fmt::format("{:02}-{}-{}.log", ++count_, varied_, value);
   const Descriptor log(

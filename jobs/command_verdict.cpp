@@ -5,10 +5,10 @@
 #include <cstring>
 #include <fstream>
 
-#include <re2/re2.h>
 #include <sys/wait.h>
 
 #include "repro/logs/read_log.hpp"
+#include "repro/logs/text/markup.hpp"
 
 namespace oomlab {
 
@@ -120,12 +120,6 @@ void take_oom_figures(const Incident& failure, CommandTrial& trial) {
     const Bytes reachable = trial.in_use_bytes + bytes(failure.cached) + bytes(failure.device_free);
     trial.room_bytes = failure.limit ? std::min(trial.room_bytes, reachable) : reachable;
   }
-}
-
-std::string without_colours(std::string line) {
-  static const RE2 escape(R"(\x1b\[[0-9;?]*[A-Za-z])", RE2::Latin1);
-  RE2::GlobalReplace(&line, escape, "");
-  return line;
 }
 
 std::vector<std::string> last_lines_of(const std::string& path) {

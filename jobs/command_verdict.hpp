@@ -14,7 +14,6 @@ void judge_survivor(bool survival_passes, CommandTrial& trial);
 bool has_logged_oom(const std::string& path);
 void take_oom_figures(const Incident& failure, CommandTrial& trial);
 
-std::string without_colours(std::string line);
 // The last lines of a log, as a terminal would have left them.
 std::vector<std::string> last_lines_of(const std::string& path);
 

@@ -5,6 +5,8 @@
 #include <fmt/chrono.h>
 #include <fmt/ranges.h>
 
+#include "kernels/gpu_profile.hpp"
+
 namespace oomlab {
 namespace {
 

@@ -3,8 +3,8 @@
 namespace oomlab::testing {
 namespace {
 
-std::vector<std::filesystem::path> released_files(const char* extension) {
-  std::vector<std::filesystem::path> paths;
+std::vector<std::string> released_files(const char* extension) {
+  std::vector<std::string> paths;
   for (const auto& entry :
        std::filesystem::directory_iterator(OOMLAB_SOURCE_DIR "/tests/released")) {
     if (entry.path().extension() == extension) paths.push_back(entry.path());
@@ -14,7 +14,7 @@ std::vector<std::filesystem::path> released_files(const char* extension) {
 }
 
 TEST_F(Program, ReleasedResultsAreReportedAndCompared) {
-  for (const std::filesystem::path& path : released_files(".json")) {
+  for (const std::string& path : released_files(".json")) {
     const Finished reported = run(fmt::format("report {} -o -", shell_quote(path)));
     EXPECT_EQ(reported.status, 0) << reported.err;
     const Document result = Document::parse(read_file(path, 1_MiB));
@@ -25,7 +25,7 @@ TEST_F(Program, ReleasedResultsAreReportedAndCompared) {
 }
 
 TEST_F(Planned, ReleasedCasesFailAlikeAndLoseNothing) {
-  for (const std::filesystem::path& path : released_files(".toml")) {
+  for (const std::string& path : released_files(".toml")) {
     const Document result = json(fmt::format("repro {} --save-case again.toml", shell_quote(path)));
     EXPECT_EQ(result["reproduced"], true) << path;
     EXPECT_EQ(read_file(folder / "again.toml", 1_MiB), read_file(path, 1_MiB));

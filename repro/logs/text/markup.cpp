@@ -33,10 +33,16 @@ void decode_entities(std::string& text) {
 
 }  // namespace
 
-std::string without_markup(std::string_view raw) {
+std::string without_colours(std::string_view raw) {
   // Pasting often loses or spells out the escape byte.
   static const RE2 colour(
       R"((?:\x1b|\^\[|\\(?:033|x1b|u001b|e))\[[0-9;?]*[A-Za-z]|\[\d{1,2}(?:;\d+)*m)", RE2::Latin1);
+  std::string text(raw);
+  RE2::GlobalReplace(&text, colour, "");
+  return text;
+}
+
+std::string without_markup(std::string_view raw) {
   static const RE2 tag(
       R"(</?(?:span|div|pre|code|font|strong|em|a|b|i)(?: [^<>\n]*)?>|\{"log":"|","stream":"std\w+"[^{}\n]*\})",
       RE2::Latin1);
@@ -45,8 +51,7 @@ std::string without_markup(std::string_view raw) {
   static const RE2 escaped_space(R"((?:\\[nrt])+([^a-z]))", RE2::Latin1);
   // The allocator's map is all stars, underscores and x, and must stay whole.
   static const RE2 bold(R"(\*\*([A-Za-wyz0-9])|([A-Za-wyz0-9.:)])\*\*)", RE2::Latin1);
-  std::string text(raw);
-  RE2::GlobalReplace(&text, colour, "");
+  std::string text = without_colours(raw);
   RE2::GlobalReplace(&text, tag, "");
   RE2::GlobalReplace(&text, line_break, " ");
   if (contains(text, "\\")) RE2::GlobalReplace(&text, escaped_space, R"( \1)");

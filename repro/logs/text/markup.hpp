@@ -8,6 +8,8 @@
 
 namespace oomlab {
 
+std::string without_colours(std::string_view raw);
+
 // Takes out colour codes, HTML tags and Markdown's bold marks, and decodes entities and JSON's
 // escapes. Lines stay where they are.
 std::string without_markup(std::string_view raw);
