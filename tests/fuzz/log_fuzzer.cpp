@@ -1,4 +1,4 @@
-#include "report/documents/documents.hpp"
+#include "report/documents/explain.hpp"
 #include "report/render.hpp"
 #include "repro/logs/read_log.hpp"
 #include "repro/rebuild/rebuild.hpp"

@@ -1,6 +1,6 @@
 #include "harness/memory/trace_replay.hpp"
 #include "harness/snapshot/snapshot_trace.hpp"
-#include "report/documents/documents.hpp"
+#include "report/documents/explain.hpp"
 #include "report/render.hpp"
 
 // Any bytes give an explanation without control characters and a replay, or a clear refusal.
