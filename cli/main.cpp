@@ -30,6 +30,19 @@ constexpr std::array commands{
     Command{"devices", "List local GPUs and the models to plan for", define_devices},
     Command{"selftest", "Check every op on a device against the reference", define_selftest}};
 
+// From 2.5 on, CLI11 would rewrap the examples as prose.
+class HelpWithExamples : public CLI::Formatter {
+ public:
+  HelpWithExamples() { column_width(28); }
+
+  std::string make_footer(const CLI::App* /*app*/) const override { return {}; }
+  std::string make_help(const CLI::App* app, std::string name,
+                        CLI::AppFormatMode mode) const override {
+    return fmt::format("{}\n\n{}\n", trim(Formatter::make_help(app, std::move(name), mode)),
+                       app->get_footer());
+  }
+};
+
 // CLI11 would only say that the word was not expected.
 void reject_extras(const CLI::App& app) {
   for (const std::string& word : app.remaining()) {
@@ -83,7 +96,7 @@ int run_command(int argc, char** argv) {
       "--bash-completion", [&] { throw CLI::CallForVersion(bash_completion(app), 0); },
       "Print the script that completes commands");
   app.require_subcommand(0, 1)->allow_extras();
-  app.get_formatter()->column_width(28);
+  app.formatter(std::make_shared<HelpWithExamples>());
   app.footer("Start with:  oomlab explain train.log\nEach command has examples in its --help.");
   std::map<const CLI::App*, Action> actions;
   for (const Command& command : commands) {
