@@ -71,6 +71,10 @@ def inline_toml(value: object) -> str:
     return json.dumps(value)
 
 
+def toml_text(table: Json) -> str:
+    return "".join(f"{key} = {inline_toml(value)}\n" for key, value in table.items())
+
+
 def give_up(reason: str) -> NoReturn:
     """Nothing was measured, which is not the same as a missed target."""
     print(reason, file=sys.stderr)
@@ -113,6 +117,14 @@ class Bench:
             give_up(f"oomlab {' '.join(arguments)}: status {done.returncode}\n{done.stderr}")
         return done.stdout
 
+    def capture_profile(self, folder: str) -> Path:
+        """The card as a device that can be planned for."""
+        profile = Path(folder) / "card.toml"
+        profile.write_text(
+            self.output_of("devices", "--capture", f"--device={self.options.device}")
+        )
+        return profile
+
     def rows(self, *arguments: str, device: str | None = None) -> list[Json]:
         flags = ["--format=json", f"--device={device or self.options.device}"]
         if self.options.force:
@@ -131,10 +143,9 @@ class Bench:
         self, command: str, points: Sequence[Point], seconds: float
     ) -> list[list[Json]]:
         """Runs the points as one suite."""
-        cases = inline_toml([point.case() for point in points])
         with tempfile.TemporaryDirectory() as folder:
             suite = Path(folder) / "points.toml"
-            suite.write_text(f"schema = 1\ncase = {cases}\n")
+            suite.write_text(toml_text({"schema": 1, "case": [point.case() for point in points]}))
             rows = self.rows(command, str(suite), f"--max-time={seconds}")
         return [[row for row in rows if row["case"] == str(point)] for point in points]
 

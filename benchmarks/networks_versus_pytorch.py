@@ -156,8 +156,7 @@ def main() -> None:
     bench.context["device"] = {}
     FORKS.set_forkserver_preload(["torch", "torchvision", "torch._dynamo"])
     with tempfile.TemporaryDirectory() as folder:
-        profile = Path(folder) / "card.toml"
-        profile.write_text(bench.output_of("devices", "--capture", f"--device={options.device}"))
+        profile = bench.capture_profile(folder)
         networks = compare(bench, profile)
 
     rows = [row for each in networks for row in each.rows()]

@@ -9,7 +9,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from common import ROOT, give_up, inline_toml
+from common import ROOT, give_up, toml_text
 
 SEARCHES = ("doubling", "oomlab", "oomlab-model")
 TOKENS, WIDTH, DEPTH, CLASSES = 2048, 32, 6, 10
@@ -74,7 +74,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         script, model = Path(folder, "train.py"), Path(folder, "model.toml")
         script.write_text(SCRIPT)
-        model.write_text("".join(f"{key} = {inline_toml(held)}\n" for key, held in MODEL.items()))
+        model.write_text(toml_text(MODEL))
         # Left to itself, glibc keeps blocks under 32 MiB in a heap that fragments.
         malloc = "" if options.default_malloc else "MALLOC_MMAP_THRESHOLD_=131072"
         command = (

@@ -2,7 +2,6 @@
 """Compares the workspaces planned from a card's profile with the card's own, on DeepBench."""
 
 import tempfile
-from pathlib import Path
 
 from common import Bench, Json, new_parser, print_table
 
@@ -21,8 +20,7 @@ def main() -> None:
     bench = Bench("planned-workspace", options)
     listing = ("algos", "deepbench", f"--layout={options.layout}", f"--dtype={options.dtype}")
     with tempfile.TemporaryDirectory() as folder:
-        profile = Path(folder) / "card.toml"
-        profile.write_text(bench.output_of("devices", "--capture", f"--device={options.device}"))
+        profile = bench.capture_profile(folder)
         planned = workspaces(bench.rows(*listing, device=str(profile)))
     live = workspaces(bench.rows(*listing, "--no-run"))
 

@@ -10,7 +10,7 @@ import tomllib
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from common import ROOT, Bench, Json, give_up, inline_toml, new_parser, print_table
+from common import ROOT, Bench, Json, give_up, new_parser, print_table, toml_text
 
 MIB = 1 << 20
 RENAMED = {"xception": "legacy_xception"}  # since timm made its list
@@ -49,7 +49,7 @@ def profile_text(card: str, memory: int) -> str:
     like, changes = CARDS[card]
     profile = tomllib.loads((ROOT / f"configs/gpus/{like}.toml").read_text())
     profile.update(changes, name=card, memory=memory)
-    return "".join(f"{key} = {inline_toml(value)}\n" for key, value in profile.items())
+    return toml_text(profile)
 
 
 def planned(bench: Bench, run: Json, device: str, command: str, *flags: str) -> list[Json]:
