@@ -71,4 +71,11 @@ std::string answer_group(const GpuProfile& profile) {
   return std::to_string(profile.compute_capability);
 }
 
+bool cudnn_can_plan_for(int compute_capability) {
+  // Until then, the engines for the data centre's Blackwell cards follow a null pointer if they
+  // have no card.
+  constexpr int mended_release = 911;
+  return compute_capability / 10 != 10 || cudnn_release() >= mended_release;
+}
+
 }  // namespace oomlab

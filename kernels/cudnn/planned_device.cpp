@@ -90,7 +90,14 @@ class PlannedDevice final : public Device {
     throw DeviceError("{} is only planned and runs nothing; use cuda:N or cpu", info_.id);
   }
 
-  CudnnTarget target() const { return {.description = &description_}; }
+  CudnnTarget target() const {
+    if (!cudnn_can_plan_for(info_.compute_capability)) {
+      throw Unsupported(
+          "cuDNN {} cannot plan for {}; that takes 9.11 or later, which --cudnn can load",
+          info_.facts.at("cudnn"), info_.id);
+    }
+    return {.description = &description_};
+  }
 
   std::vector<Engine> cached_engines(const ConvOp& op, EngineScope scope) {
     return shared_engine_cache().get(group_, op, scope, [&] {

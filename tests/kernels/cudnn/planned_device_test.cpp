@@ -116,6 +116,8 @@ TEST(PlannedDevice, EveryTypeThatACardHasWorksInEveryPassAndLayout) {
       op.layout = static_cast<Layout>(variant / 12);
       if (op.dtype == DType::bf16 && std::string(model) == "t4") {
         EXPECT_THAT([&] { planned(model, op); }, ThrowsMessage<Unsupported>(HasSubstr("has 7.5")));
+      } else if (!cudnn_can_plan_for(find_gpu(model).compute_capability)) {
+        EXPECT_THAT([&] { planned(model, op); }, ThrowsMessage<Unsupported>(HasSubstr("9.11")));
       } else {
         EXPECT_EQ(planned(model, op).size(), 1) << model << " " << variant;
       }
@@ -165,6 +167,7 @@ TEST(PlannedDevice, CardsThatShareACacheGetTheSameAnswersWithoutIt) {
   load_cudnn();
   std::map<std::string, std::vector<std::string>> answers;
   for (const GpuProfile& model : gpu_catalogue()) {
+    if (!cudnn_can_plan_for(model.compute_capability)) continue;
     std::vector<GpuProfile> profiles{model};
     if (!answers.contains(answer_group(model))) {
       profiles.assign(4, model);
