@@ -10,15 +10,16 @@ using Phase = BatchNormOp::Phase;
 std::vector<Argument> norm_arguments(const BatchNormOp& op, const dnnl::memory::desc& data) {
   const dnnl::memory::desc vector = strided_descriptor({op.input[1]}, DType::f32, {1});
   if (op.phase == Phase::backward) {
-    return {{DNNL_ARG_SRC, Slot::x, data},
-            {DNNL_ARG_DIFF_DST, Slot::dy, data},
-            {DNNL_ARG_SCALE, Slot::scale, vector},
-            {DNNL_ARG_SHIFT, Slot::scale, vector},  // never read, but oneDNN 2 wants one
-            {DNNL_ARG_MEAN, Slot::saved_mean, vector},
-            {DNNL_ARG_VARIANCE, Slot::workspace, vector},
-            {DNNL_ARG_DIFF_SRC, Slot::dx, data, true},
-            {DNNL_ARG_DIFF_SCALE, Slot::dscale, vector, true},
-            {DNNL_ARG_DIFF_SHIFT, Slot::dbias, vector, true}};
+    std::vector<Argument> arguments{{DNNL_ARG_SRC, Slot::x, data},
+                                    {DNNL_ARG_DIFF_DST, Slot::dy, data},
+                                    {DNNL_ARG_SCALE, Slot::scale, vector},
+                                    {DNNL_ARG_MEAN, Slot::saved_mean, vector},
+                                    {DNNL_ARG_VARIANCE, Slot::workspace, vector},
+                                    {DNNL_ARG_DIFF_SRC, Slot::dx, data, true},
+                                    {DNNL_ARG_DIFF_SCALE, Slot::dscale, vector, true},
+                                    {DNNL_ARG_DIFF_SHIFT, Slot::dbias, vector, true}};
+    if (norm_gradient_takes_shift) arguments.push_back({DNNL_ARG_SHIFT, Slot::scale, vector});
+    return arguments;
   }
   const bool training = op.phase == Phase::training;
   return {{DNNL_ARG_SRC, Slot::x, data},

@@ -34,4 +34,7 @@ void visit_matmuls(const ProductDescriptors& tensors, const ImplementationVisito
 void visit_batch_norms(BatchNormOp::Phase phase, const dnnl::memory::desc& data,
                        const ImplementationVisitor& visitor);
 
+// It is never read. oneDNN 2 insists on one, and 3.7 refuses it.
+inline constexpr bool norm_gradient_takes_shift = DNNL_VERSION_MAJOR < 3;
+
 }  // namespace oomlab
