@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "harness/target.hpp"
 #include "report/documents/common.hpp"
 #include "report/documents/peak.hpp"
 #include "report/documents/ways_to_fit.hpp"
