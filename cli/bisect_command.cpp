@@ -93,6 +93,8 @@ ExitStatus OwnProgramFlags::bisect(const CaseFlags& flags, std::int64_t most, co
                            "--margin", "--exhaustive", "--resume", "--shard"}) {
     if (flags.app->count(name) > 0) throw InputError("--command excludes {}; see --help", name);
   }
+  if (output.format() == Format::gbench)
+    throw InputError("--format gbench holds times, and a search has none");
   const std::string varied = varied_by(rules_.command);
   const bool varies_size = varied == "size";
   if (step_ > most) throw InputError("--step {} is past --max-batch {}", step_, most);

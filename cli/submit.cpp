@@ -42,7 +42,9 @@ bool check_submitted_command(const std::vector<std::string>& words) {
   }
   for (const CLI::Option* option : command.get_options()) {
     if (option->count() == 0) continue;
-    if (option->get_group() == "Output" || option->check_lname("command"))
+    if (option->check_lname("command"))
+      throw InputError("--command is one search, which has no shards; run it with sbatch or srun");
+    if (option->get_group() == "Output")
       throw InputError("leave out {}: each task writes a shard, for `merge`", option->get_name());
     if (!option->get_positional()) continue;
     const std::string& input = option->results().front();

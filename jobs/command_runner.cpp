@@ -1,60 +1,22 @@
 #include "jobs/command_runner.hpp"
 
-#include <array>
 #include <cstdlib>
 #include <cstring>
 
 #include <fcntl.h>
 #include <re2/re2.h>
-#include <unistd.h>
 
 #include "core/errors.hpp"
+#include "core/text.hpp"
 #include "jobs/command_verdict.hpp"
+#include "jobs/ok_line_watch.hpp"
 #include "jobs/process_group.hpp"
-#include "repro/logs/text/markup.hpp"
 
 namespace oomlab {
 namespace {
 
-constexpr std::chrono::milliseconds time_to_finish_traceback{250};
+constexpr std::chrono::milliseconds time_to_finish_message{250};
 constexpr std::chrono::seconds time_to_die_of_oom{5};
-
-// Follows a growing log. A progress bar's carriage return ends a line too.
-class OkLineWatch {
- public:
-  OkLineWatch(const std::string& path, const RE2* pattern)
-      : log_(open_input(path)), pattern_(pattern) {}
-
-  bool has_match(bool is_whole) {
-    if (pattern_ == nullptr) return false;
-    std::array<char, 64_KiB> block;
-    // A program that writes faster than we read must not keep us from the clock.
-    for (int blocks = 0; is_whole || blocks < 64; ++blocks) {
-      const ssize_t count = ::read(log_.get(), block.data(), block.size());
-      // A progress bar leaves its last line open.
-      if (count <= 0) return (is_whole || blocks == 0) && is_matching_line();
-      for (const char letter : std::string_view(block.data(), count)) {
-        if (letter == '\n' || letter == '\r') {
-          if (is_matching_line()) return true;
-          line_.clear();
-        } else if (line_.size() < block.size()) {
-          line_ += letter;
-        }
-      }
-    }
-    return false;
-  }
-
- private:
-  bool is_matching_line() const {
-    return !line_.empty() && (RE2::PartialMatch(line_, *pattern_) ||
-                              RE2::PartialMatch(without_colours(line_), *pattern_));
-  }
-
-  Descriptor log_;
-  const RE2* pattern_;
-  std::string line_;
-};
 
 std::filesystem::path new_trial_folder(const std::filesystem::path& parent) {
   std::error_code problem;
@@ -113,9 +75,9 @@ CommandTrial CommandRunner::run(std::int64_t value) {
       start + std::chrono::ceil<Clock::duration>(rules_.ok_after.value_or(rules_.time_limit)),
       [&](bool has_ended) { return has_ok_line = watch.has_match(has_ended); });
   if (has_ok_line) {
-    // The line may be part of an OOM's traceback, as `loss.backward()` is for the pattern "loss".
+    // The line may be part of an OOM's own message, or have come just before it.
     const auto never = [](bool /*has_ended*/) { return false; };
-    wait_until(Clock::now() + time_to_finish_traceback, never);
+    wait_until(Clock::now() + time_to_finish_message, never);
     if (has_logged_oom(trial.log_path)) wait_until(Clock::now() + time_to_die_of_oom, never);
   }
   const std::optional<int> status = group.status();
@@ -129,6 +91,9 @@ CommandTrial CommandRunner::run(std::int64_t value) {
     judge_ok_line(status, trial);
   } else if (status) {
     judge_exit_status(*status, trial);
+    if (ok_pattern_ && *status == 0 && trial.caveat.empty())
+      trial.caveat =
+          "A trial passed by exit status 0, but never matched --ok-pattern. Did it take its steps?";
   } else {
     judge_survivor(rules_.ok_after.has_value(), trial);
   }

@@ -5,6 +5,7 @@
 #include <cstring>
 #include <fstream>
 
+#include <re2/re2.h>
 #include <sys/wait.h>
 
 #include "repro/logs/read_log.hpp"
@@ -31,6 +32,17 @@ bool take_logged_oom(CommandTrial& trial) {
   if (failure == nullptr) return trial.is_host_failure = ends_in_host_refusal(trial.log_path);
   take_oom_figures(*failure, trial);
   return true;
+}
+
+// The Python exception on a log's last line, unless that is about memory.
+std::string other_closing_error(const std::string& path) {
+  static const RE2 exception(R"(^([\w.]*(?:Error|Exception))(?::|$))", RE2::Latin1);
+  static const RE2 about_memory("(?i)memory|alloc|exhausted|oom|cudnn|cublas", RE2::Latin1);
+  const std::vector<std::string> lines = last_lines_of(path);
+  std::string name;
+  if (!lines.empty() && !RE2::PartialMatch(lines.back(), about_memory))
+    RE2::PartialMatch(lines.back(), exception, &name);
+  return name;
 }
 
 // 0 if none ended it. A shell reports its child's signal as 128 more.
@@ -60,6 +72,10 @@ void judge_exit_status(int status, CommandTrial& trial) {
     }
   } else if (has_oom) {
     trial.verdict = CommandVerdict::out_of_memory;
+    // It may follow from the OOM, as when a launcher reports its child.
+    if (const std::string error = other_closing_error(trial.log_path); !error.empty())
+      trial.caveat =
+          fmt::format("A trial counts as an OOM since its log has one, but it ends in {}.", error);
   } else if (ending_signal(status) == SIGKILL) {
     trial.verdict = CommandVerdict::out_of_memory;
     trial.is_host_failure = true;
@@ -84,10 +100,14 @@ void judge_ok_line(std::optional<int> status, CommandTrial& trial) {
   }
   trial.verdict = CommandVerdict::passed;
   trial.reason = "matched --ok-pattern";
-  if (has_oom)
+  if (has_oom) {
     trial.caveat =
         "A trial passed by --ok-pattern though its log has an OOM. Does the program catch the "
         "error?";
+  } else if (status.value_or(0) != 0) {
+    trial.caveat =
+        fmt::format("A trial passed by --ok-pattern, and then failed ({}).", ending_text(*status));
+  }
 }
 
 void judge_survivor(bool survival_passes, CommandTrial& trial) {
@@ -98,6 +118,10 @@ void judge_survivor(bool survival_passes, CommandTrial& trial) {
   } else if (survival_passes) {
     trial.verdict = CommandVerdict::passed;
     trial.reason = "outlived --ok-after";
+    if (last_lines_of(trial.log_path).empty())
+      trial.caveat =
+          "A trial outlived --ok-after without printing anything. Is that long enough for it to "
+          "reach its peak?";
   } else {
     trial.verdict = CommandVerdict::inconclusive;
     trial.reason = "timed out";

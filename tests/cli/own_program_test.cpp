@@ -100,7 +100,7 @@ TEST_F(OwnProgram, ATrialEndsWhenOomlabIsKilled) {
 
 TEST_F(OwnProgram, BadFlagsRunNothing) {
   for (const char* flags : {"--ok-pattern '('", "--model nothing", "--logs t.sh/x", "--device t4",
-                            "--step 9 --max-batch 8", "--ok-after 0"})
+                            "--step 9 --max-batch 8", "--ok-after 0", "--format gbench"})
     EXPECT_EQ(run(bisecting("touch ran") + flags).status, 2) << flags;
   EXPECT_EQ(run(bisecting("touch ran", "8")).status, 2);
   EXPECT_EQ(run(bisecting("touch ran", "{batch} {size}")).status, 2);
@@ -132,6 +132,26 @@ TEST_F(OwnProgram, AShellsSpellingOfThePlaceholderWorks) {
 
 TEST_F(OwnProgram, ACrashIsNamed) {
   EXPECT_EQ(row("ulimit -c 0; kill -SEGV $$", "", 3)["trials"][0]["reason"], "segmentation fault");
+}
+
+TEST_F(OwnProgram, CodeThatATracebackQuotesIsNoPass) {
+  const std::string traceback =
+      "echo 'Traceback (most recent call last):'; echo '[rank0]:   print(\"step 3\", los)'; echo "
+      "'NameError: los'; ";
+  EXPECT_EQ(row(traceback + "exit 1", "--ok-pattern 'step 3'", 3)["status"], "error");
+  EXPECT_EQ(
+      row(traceback + "echo step 3; sleep 60", "--ok-pattern 'step 3' --max-batch 1")["max_batch"],
+      1);
+}
+
+TEST_F(OwnProgram, ADoubtfulVerdictGetsANote) {
+  const auto notes = [&](const std::string& script, const std::string& flags, int status) {
+    return row(script, flags + " --max-batch 1", status)["notes"].dump();
+  };
+  EXPECT_THAT(notes("oom; echo KeyError: label; exit 1", "", 1), HasSubstr("ends in KeyError"));
+  EXPECT_EQ(notes("oom; exit 1", "", 1), "[]");
+  EXPECT_THAT(notes("sleep 60", "--ok-after 0.1", 0), HasSubstr("without printing"));
+  EXPECT_THAT(notes("echo 0 batches", "--ok-pattern step", 0), HasSubstr("never matched"));
 }
 
 }  // namespace
