@@ -45,6 +45,18 @@ std::set<Json> distinct_values(const Json& rows, const std::string& key) {
   return values;
 }
 
+bool varies_size(const Json& row) {
+  return has(row, "vary") || text_at(row, "placeholder") == "size";
+}
+
+std::string status_verdict(const std::string& before, const std::string& after) {
+  for (const std::string& status : {before, after}) {
+    if (status == "interrupted" || status == "inconclusive") return "unknown";
+  }
+  if (before == "fits") return "worse";
+  return after == "fits" ? "better" : "other";
+}
+
 // The search ended before a failure did, so the true figure may be any larger one.
 bool is_lower_bound(const Json& row, const char* key) {
   if (has(row, "max_batch") && row[key] < row["max_batch"]) return false;  // a gap ends it
@@ -64,8 +76,7 @@ class Comparison {
       : old_rows_(rows_to_compare(before)),
         new_rows_(rows_to_compare(after)),
         threshold_(threshold) {
-    if (text_at(old_rows_[0], "placeholder") != text_at(new_rows_[0], "placeholder") &&
-        has(old_rows_[0], "placeholder") && has(new_rows_[0], "placeholder")) {
+    if (varies_size(old_rows_[0]) != varies_size(new_rows_[0])) {
       throw InputError("one of {} and {} varies a batch, and the other a size", before.path,
                        after.path);
     }
@@ -104,15 +115,16 @@ class Comparison {
  private:
   // A setting with one value in each file is what is being compared, and so is no key.
   void choose_keys() {
-    for (const std::string key : {"case", "device", "layout", "dtype", "batch", "layer", "pass",
-                                  "engine", "framework", "mode", "optimizer", "amp", "accumulate",
-                                  "engine_policy", "workspace_limit_bytes", "basis"}) {
+    for (const std::string key :
+         {"case", "device", "layout", "dtype", "batch", "layer", "pass", "engine", "framework",
+          "mode", "optimizer", "amp", "accumulate", "engine_policy", "workspace_limit_bytes",
+          "basis", "limit_bytes"}) {
       if (!old_rows_[0].contains(key) || !new_rows_[0].contains(key)) continue;
       const std::set<Json> before = distinct_values(old_rows_, key);
       const std::set<Json> after = distinct_values(new_rows_, key);
       if (before.size() == 1 && after.size() == 1) {
         note_change(key, *before.begin(), *after.begin());
-      } else if (key != "basis") {
+      } else if (key != "basis" && key != "limit_bytes") {
         keys_.push_back(key);
       }
     }
@@ -184,10 +196,7 @@ class Comparison {
     };
     row["changes"] = Json::object();
     if (has(before, "status") && has(after, "status") && before["status"] != after["status"]) {
-      add("status", nullptr,
-          before["status"] == "fits"  ? "worse"
-          : after["status"] == "fits" ? "better"
-                                      : "other");
+      add("status", nullptr, status_verdict(text_at(before, "status"), text_at(after, "status")));
     }
     if (has(before, "chosen") && has(after, "chosen") && before["chosen"] != after["chosen"]) {
       add("chosen", nullptr, "other");

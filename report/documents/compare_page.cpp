@@ -82,8 +82,7 @@ Page compare_page(const Json& document) {
                                  : "",
            key == "chosen" && before == after ? "other knobs" : verdict_words(verdict)});
       if (verdict == "unknown")
-        notes.add_once(
-            "cannot tell: the search with the smaller figure was capped, or stopped early.");
+        notes.add_once("cannot tell: a search was capped, or stopped early.");
     }
   }
   if (changed > most_shown)

@@ -99,5 +99,17 @@ TEST_F(CompareCommand, TheFirstChoiceIsTheBestRankThatIsLeft) {
   EXPECT_EQ(changed["workspace_bytes"]["verdict"], "better");
 }
 
+TEST_F(CompareCommand, AnInterruptionIsNoRegression) {
+  EXPECT_EQ(compare_rows("bisect", R"({"max_batch": 9, "status": "fits"})",
+                         R"({"max_batch": 9, "status": "interrupted"})", 0)["status"]["verdict"],
+            "unknown");
+}
+
+TEST_F(CompareCommand, ABatchIsNotHeldAgainstASize) {
+  folder.write("old.json", R"({"schema": 1, "kind": "bisect", "rows": [{"max_batch": 9}]})");
+  folder.write("new.json", R"({"schema": 1, "kind": "bisect", "rows": [{"vary": "size"}]})");
+  EXPECT_THAT(run("compare old.json new.json").err, ::testing::HasSubstr("the other a size"));
+}
+
 }  // namespace
 }  // namespace oomlab::testing
