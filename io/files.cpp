@@ -92,6 +92,13 @@ void write_file(const fs::path& path, std::string_view text) {
   }
 }
 
+std::string keep_copy(const std::string& path) {
+  std::string copy = path + ".old";
+  for (int number = 2; fs::exists(copy); ++number) copy = fmt::format("{}.old{}", path, number);
+  write_file(copy, read_file(path, fs::file_size(path)));
+  return copy;
+}
+
 fs::path own_executable() { return fs::read_symlink("/proc/self/exe"); }
 
 }  // namespace oomlab

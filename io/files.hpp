@@ -41,6 +41,9 @@ void check_writable(const std::filesystem::path& path);
 // Writes the file whole, or leaves what was there.
 void write_file(const std::filesystem::path& path, std::string_view text);
 
+// Copies the file to PATH.old, or .old2 and so on if that is taken. Returns the copy's path.
+std::string keep_copy(const std::string& path);
+
 std::filesystem::path own_executable();
 
 }  // namespace oomlab

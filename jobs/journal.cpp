@@ -36,10 +36,7 @@ Journal::~Journal() {
 }
 
 std::string Journal::set_aside() {
-  std::string other = path_ + ".old";
-  for (int number = 2; std::filesystem::exists(other); ++number)
-    other = fmt::format("{}.old{}", path_, number);
-  write_file(other, read_file(path_, max_result_bytes));
+  std::string other = keep_copy(path_);
   earlier_.clear();
   whole_bytes_ = 0;
   has_records_ = false;

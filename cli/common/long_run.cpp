@@ -160,6 +160,8 @@ void LongRun::check_earlier_result() {
   if (!std::filesystem::exists(path) || std::filesystem::is_empty(path)) return;
   if (flags_.format() != Format::json) {
     require_names_of_run(work_, path);
+    print_note(fmt::format("only JSON says which run it is from, so {} is kept as {}", path,
+                           keep_copy(path)));
   } else if (const Json result = read_result(path); take_whole_result(result)) {
     print_note(fmt::format("{} is whole, so nothing is run", path));
     return;

@@ -96,7 +96,9 @@ TEST_F(LongRuns, ResumeLeavesAFinishedResultAlone) {
   EXPECT_THAT(again.err, HasSubstr("is whole"));
   EXPECT_EQ(read_file(folder / "r.json", 1_MiB), whole);
   run(sweep + " -o r.csv");
-  EXPECT_EQ(run(sweep + " -o r.csv --resume").status, 0);
+  const std::string table = read_file(folder / "r.csv", 1_MiB);
+  EXPECT_EQ(run("sweep --device t4 -o r.csv --resume" + layer).status, 0);
+  EXPECT_EQ(read_file(folder / "r.csv.old", 1_MiB), table);
   EXPECT_THAT(run("sweep conv1d --device t4 -o r.csv --resume").err, HasSubstr("without conv1d"));
 }
 
