@@ -83,8 +83,9 @@ std::string bash_completion(const CLI::App& app) {
   return fmt::format(R"(_oomlab() {{
   local typed=${{COMP_WORDS[COMP_CWORD]}} first=1 at words= listed=
   for ((at = 2; at < COMP_CWORD; at++)); do [[ ${{COMP_WORDS[at]}} == -- ]] && first=$((at + 1)); done
+  [[ ${{COMP_WORDS[1]}} == help ]] && first=2
   if ((COMP_CWORD == first)); then
-    words='{} --help --version'
+    words='{} help --help --version'
   elif [[ $typed == -* ]]; then
     case ${{COMP_WORDS[first]}} in
 {}    esac
