@@ -134,14 +134,15 @@ bool has_logged_oom(const std::string& path) {
 }
 
 void take_oom_figures(const Incident& failure, CommandTrial& trial) {
-  const auto bytes = [](const std::optional<Figure>& figure) { return figure ? figure->value : 0; };
-  trial.is_host_failure = failure.device == "cpu";
-  trial.requested_bytes = bytes(failure.requested);
-  trial.in_use_bytes = bytes(failure.in_use);
-  trial.room_bytes = saturating_subtract(bytes(failure.limit), bytes(failure.other_use));
+  trial.is_host_failure = failure.on_host();
+  trial.requested_bytes = value_or_zero(failure.requested);
+  trial.in_use_bytes = value_or_zero(failure.in_use);
+  trial.room_bytes =
+      saturating_subtract(value_or_zero(failure.limit), value_or_zero(failure.other_use));
   if (failure.in_use && failure.device_free) {
     // The context and other processes have the rest of the card.
-    const Bytes reachable = trial.in_use_bytes + bytes(failure.cached) + bytes(failure.device_free);
+    const Bytes reachable =
+        trial.in_use_bytes + value_or_zero(failure.cached) + value_or_zero(failure.device_free);
     trial.room_bytes = failure.limit ? std::min(trial.room_bytes, reachable) : reachable;
   }
 }

@@ -2,6 +2,7 @@
 
 #include "harness/memory/pytorch_sizes.hpp"
 #include "harness/search/bisect.hpp"
+#include "harness/target.hpp"
 
 namespace oomlab {
 namespace {
@@ -114,7 +115,7 @@ class FixSearch {
   bool more_memory() {
     Bytes needed = outline_of(failing_, runner_.info()).peak_bytes;
     if (failing_.memory.allocator == AllocatorKind::caching) needed = caching_segment_size(needed);
-    const Bytes had = failing_.memory.limit.value_or(runner_.info().usable_bytes);
+    const Bytes had = limit_of(failing_, runner_.info());
     Bytes limit = least_limit_for(needed);
     Case changed = failing_;
     // Workspace and the allocator's padding come on top of the tensors.

@@ -1,10 +1,11 @@
 #include "harness/frameworks/pytorch.hpp"
 
+#include "kernels/gpu_profile.hpp"
+
 namespace oomlab {
 namespace {
 
 Bytes cublas_workspace_bytes(int compute_capability) {
-  constexpr int hopper = 90;
   return compute_capability >= hopper ? 32_MiB : 8_MiB + 128_KiB;
 }
 

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "harness/frameworks/tensorflow.hpp"
+#include "kernels/gpu_profile.hpp"
 
 namespace oomlab {
 namespace {
@@ -65,7 +66,6 @@ Shape TensorFlow::filter_shape(const ConvOp& op) const {
 
 Layout TensorFlow::conv_layout(const ConvOp& op) const {
   if (op.layout == Layout::nchw) return Layout::nchw;
-  constexpr int volta = 70, ampere = 80;
   const int least_capability = op.dtype == DType::f16 ? volta : ampere;
   const bool has_tensor_cores =
       !is_old() && op.dtype != DType::f64 && target().device.compute_capability >= least_capability;
